@@ -1,0 +1,29 @@
+"""The errors that a person is shown. Each says what happened, where, and what to do."""
+
+
+class FerryError(Exception):
+    """Something failed for a reason that its message explains."""
+
+    exit_status = 1
+
+
+class UsageError(FerryError):
+    """A command, a request or a setting is wrong."""
+
+    exit_status = 2
+
+
+class NotFoundError(FerryError):
+    """It does not exist, or the caller may not know that it does."""
+
+
+class ForbiddenError(FerryError):
+    """The caller is known, and may not do this."""
+
+
+class ConflictError(FerryError):
+    """It cannot be done in the present state: a name is taken, or a task is still running."""
+
+
+class LimitError(FerryError):
+    """Input is past a stated limit."""
