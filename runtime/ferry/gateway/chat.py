@@ -1,0 +1,85 @@
+"""What is said to the gateway and what it says back, whichever model is behind it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None  # The call that a tool message answers.
+    images: tuple[str, ...] = ()  # As data: URLs. A model without vision is not sent them.
+    # Tools of the request that became known only here. A guided prompt describes them here, so its start stays cached.
+    offers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    tool_choice: Literal["auto", "none", "required"] = "auto"
+    parallel_calls: bool = True
+    response_schema: dict[str, Any] | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    sampling: dict[str, Any] = field(default_factory=dict)  # top_p, stop, seed and the like, under OpenAI's names.
+    user: str = ""  # The queue is fair between users.
+    conversation: str = ""  # Requests of one conversation share a prefix, and so an engine slot.
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: Literal["loading", "queued", "reading"]
+    position: int = 0  # In the queue.
+    done: int = 0  # Of the prompt's tokens.
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    text: str
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt: int = 0
+    cached: int = 0
+    completion: int = 0
+
+
+@dataclass(frozen=True)
+class Completion:
+    """Ends every reply. `text` is all of its Text pieces together."""
+
+    text: str
+    calls: tuple[ToolCall, ...]
+    model: str
+    finish: Literal["stop", "length", "tool_calls"] = "stop"
+    reasoning: str = ""
+    usage: Usage = Usage()
+    sent: str = ""  # For the trace: the exact prompt or request that the model got.
+    notes: tuple[str, ...] = ()  # For the trace: failovers, retries and repairs.
+
+
+Chunk = Progress | Text | Reasoning | Completion

@@ -1,0 +1,58 @@
+"""Running another program to its end."""
+
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ferry.errors import FerryError
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def describe_exit(status: int) -> str:
+    """Word a return code of `subprocess` or `asyncio` to follow a program's name."""
+    if status >= 0:
+        return f"exited with status {status}"
+    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+
+
+def last_lines(text: str, count: int = 15) -> str:
+    return "\n".join(text.strip().splitlines()[-count:])
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: str = "",
+    timeout: float = 600,
+    check: bool = True,
+    hint: str = "",
+) -> subprocess.CompletedProcess[str]:
+    """Run `command` in a fresh environment, to which `env` adds, and capture its output.
+
+    Raises:
+        FerryError: it could not start, ran out of time or, with `check`, failed. `hint` ends the message.
+    """
+    name = Path(command[0]).name
+    try:
+        done = subprocess.run(
+            [str(word) for word in command],
+            env={"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", **(env or {})},
+            cwd=cwd,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=timeout,
+        )
+    except subprocess.TimeoutExpired:
+        raise FerryError(f"{name} did not finish in {timeout:g} s. {hint}".strip()) from None
+    except OSError as error:
+        raise FerryError(f"{name} could not start: {error.strerror}. {hint}".strip()) from None
+    if check and done.returncode:
+        output = last_lines(done.stderr or done.stdout)
+        raise FerryError(f"{name} {describe_exit(done.returncode)}:\n{output}\n{hint}".strip())
+    return done

@@ -1,0 +1,41 @@
+"""`bundle.toml` as a whole."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from ferry.settings.agent import Agent, User
+from ferry.settings.build import Identity, Mirrors, System
+from ferry.settings.checks import Check
+from ferry.settings.gateway import Gateway, Model, Upstream, Weights
+from ferry.settings.parsing import parse, read_toml
+from ferry.settings.service import Service
+from ferry.settings.table import Name, Table
+from ferry.settings.tools import Folder, Funcs, Server, Skills
+
+
+class Bundle(Table):
+    bundle: Identity
+    agent: Agent = Field(default_factory=Agent)
+    system: System = Field(default_factory=System)
+    mirrors: Mirrors = Field(default_factory=Mirrors)
+    model: Model | None = None
+    embedding: Weights | None = None
+    upstreams: tuple[Upstream, ...] = ()
+    gateway: Gateway = Field(default_factory=Gateway)
+    service: Service = Field(default_factory=Service)
+    skills: Skills = Field(default_factory=Skills)
+    funcs: Funcs = Field(default_factory=Funcs)
+    servers: dict[Name, Server] = Field(default_factory=dict)
+    folders: dict[Name, Folder] = Field(default_factory=dict)
+    users: dict[str, User] = Field(default_factory=dict)
+    checks: tuple[Check, ...] = ()
+
+    def for_image(self) -> str:
+        """The text of the image's `bundle.json`. Mirrors stay behind: their addresses may hold passwords."""
+        return self.model_dump_json(exclude={"mirrors"}, exclude_unset=True, indent=1)
+
+
+def load_bundle(path: Path) -> Bundle:
+    """Raises: UsageError naming the file, the key and the fix."""
+    return parse(Bundle, read_toml(path), path)

@@ -1,0 +1,75 @@
+"""`secrets.env`: filling `${NAME}` from it, and keeping its values out of what is shown or stored."""
+
+import io
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
+
+from dotenv import dotenv_values
+
+from ferry.settings.parsing import read_text
+
+T = TypeVar("T")
+
+PLACEHOLDER = re.compile(r"\$\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?P<default>[^}]*))?\}")
+# Differs with each caller, so whoever makes the call fills it.
+CALLER = "FERRY_USER"
+# Masking "1" or "true" would garble every result and hide nothing.
+SHORTEST_MASKED = 6
+
+
+class UnsetError(Exception):
+    """Its one argument is the name that has no value."""
+
+
+class Secrets:
+    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+        self._values = dict(values or {})
+        self._names = {
+            spelling: name
+            for name, value in self._values.items()
+            if len(value) >= SHORTEST_MASKED
+            for spelling in (value, json.dumps(value)[1:-1], quote(value, safe=""))
+        }
+        self._pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
+
+    @classmethod
+    def read(cls, path: Path) -> "Secrets":
+        if not path.exists():
+            return cls()
+        values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+        return cls({name: value for name, value in values.items() if value})
+
+    def fill(self, data: T) -> T:
+        """Raises: UnsetError."""
+        return cast("T", _map_text(data, lambda text: PLACEHOLDER.sub(self._value, text)))
+
+    def mask(self, data: T) -> T:
+        """Hide every secret in a string, or in all the strings of JSON data."""
+        if not self._names:
+            return data
+        return cast("T", _map_text(data, lambda text: self._pattern.sub(self._label, text)))
+
+    def _label(self, found: re.Match[str]) -> str:
+        return f"[secret {self._names[found[0]]}]"
+
+    def _value(self, found: re.Match[str]) -> str:
+        if found["name"] == CALLER:
+            return found[0]
+        value = self._values.get(found["name"], found["default"])
+        if value is None:
+            raise UnsetError(found["name"])
+        return value
+
+
+def _map_text(data: Any, change: Any) -> Any:
+    if isinstance(data, str):
+        return change(data)
+    if isinstance(data, dict):
+        return {key: _map_text(value, change) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_map_text(value, change) for value in data]
+    return data

@@ -1,0 +1,98 @@
+"""Settings of the three layers of tools, and of the site's folders."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from ferry.settings.table import Table
+
+Permission = Literal["allow", "guard", "ask", "deny"]
+
+
+class Grants(Table):
+    """What one server, one skill's scripts or the funcs may reach, and when a person is asked."""
+
+    enabled: bool = True
+    env: dict[str, str] = Field(default_factory=dict)
+    workspace: Literal["none", "read", "write"] = "none"
+    network: tuple[str, ...] = ()
+    timeout: PositiveFloat = 60
+    memory_mb: PositiveInt = 2048
+    processes: PositiveInt = 512
+    allow: tuple[str, ...] = ()
+    guard: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    repeatable: tuple[str, ...] = ()
+    trusted: bool = False
+    groups: tuple[str, ...] = ()
+
+
+class SkillGrants(Grants):
+    workspace: Literal["none", "read", "write"] = "read"
+
+
+class Program(Grants):
+    """Code with an environment of its own."""
+
+    pypi: tuple[str, ...] = ()
+    requirements: str | None = None
+    wheels: tuple[str, ...] = ()
+    start_timeout: PositiveFloat = 60
+    idle_timeout: PositiveFloat = 600
+    needs_site: bool = False
+
+
+class Funcs(Program):
+    paths: tuple[str, ...] = ("funcs",)
+
+
+class Server(Program):
+    preset: Literal["playwright"] | None = None
+    npm: tuple[str, ...] = ()
+    path: str | None = None
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    url: str | None = None
+    transport: Literal["auto", "http", "sse"] = "auto"
+    headers: dict[str, str] = Field(default_factory=dict)
+    shared: bool = False
+
+    @model_validator(mode="after")
+    def _starts_one_way(self) -> Self:
+        if [self.command, self.url, self.preset].count(None) != 2:
+            raise ValueError("give exactly one of command, url and preset")
+        if self.shared and (self.workspace != "none" or self.preset):
+            raise ValueError("one process for everyone cannot have a user's workspace. Remove shared or workspace")
+        return self
+
+
+class Skills(Table):
+    paths: tuple[str, ...] = ("skills",)
+    settings: dict[str, SkillGrants] = Field(default_factory=dict)
+
+
+class Folder(Table):
+    path: str
+    access: Literal["read", "write"] = "read"
+    to: tuple[str, ...]
+    groups: tuple[str, ...] = ()
+
+    @field_validator("path")
+    @classmethod
+    def _absolute(cls, path: str) -> str:
+        if not path.startswith("/"):
+            raise ValueError("give the whole path, starting with /")
+        return path
+
+    @field_validator("to")
+    @classmethod
+    def _names_owners(cls, owners: tuple[str, ...]) -> tuple[str, ...]:
+        for owner in owners:
+            if owner.partition(".")[0] not in {"servers", "skills", "funcs"}:
+                raise ValueError(f'"{owner}" is none of "servers.NAME", "skills", "skills.NAME" and "funcs"')
+        return owners
+
+    def given_to(self, owner: str) -> bool:
+        """Whether `owner` ("servers.files", "skills.weekly-report" or "funcs") sees this folder."""
+        return owner in self.to or owner.partition(".")[0] in self.to

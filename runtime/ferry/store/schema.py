@@ -1,0 +1,90 @@
+"""The database's tables as they are today. `migrations/` holds the steps that lead here."""
+
+from sqlalchemy import Boolean, Column, Float, ForeignKey, Index, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+
+# One row. `oldest_reader` is the oldest format version whose code can use this database.
+format_versions = Table(
+    "format_versions",
+    metadata,
+    Column("version", Integer, nullable=False),
+    Column("oldest_reader", Integer, nullable=False),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("admin", Boolean, nullable=False),
+    Column("groups", Text, nullable=False),  # A JSON array.
+    Column("password_hash", Text),
+    Column("created", Float, nullable=False),
+)
+
+# API keys, console sessions and one-time links.
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("user", Text, ForeignKey("users.name", ondelete="CASCADE"), nullable=False, index=True),
+    Column("label", Text, nullable=False),
+    Column("created", Float, nullable=False),
+    Column("expires", Float),
+    Column("used", Float),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("user", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("created", Float, nullable=False),
+    Column("updated", Float, nullable=False),
+    Index("ix_conversations_user_updated", "user", "updated"),
+)
+
+
+def _conversation(*, primary_key: bool = False) -> Column[str]:
+    key = ForeignKey("conversations.id", ondelete="CASCADE")
+    return Column("conversation", Text, key, nullable=False, primary_key=primary_key, index=not primary_key)
+
+
+events = Table(
+    "events",
+    metadata,
+    _conversation(primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("type", Text, nullable=False),
+    Column("data", Text, nullable=False),
+)
+
+# Finds an approval's conversation. Its state is in the events.
+approvals = Table("approvals", metadata, Column("id", Text, primary_key=True), _conversation())
+
+traces = Table(
+    "traces",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _conversation(),
+    Column("at", Float, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Float, nullable=False, index=True),
+    Column("user", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("tool", Text),
+    Column("outcome", Text, nullable=False),
+    Column("conversation", Text),
+    Column("detail", Text, nullable=False),
+)

@@ -1,0 +1,98 @@
+"""The one shape in which funcs, skill scripts and MCP tools reach the gate and the model."""
+
+import hashlib
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from ferry.settings.checks import CheckResult
+from ferry.settings.tools import Grants, Permission
+
+LONGEST_NAME = 64
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    groups: frozenset[str] = frozenset()
+    admin: bool = False
+    # The throwaway user of the checks belongs to every group. An admin does not.
+    every_group: bool = False
+
+    def belongs(self, groups: Sequence[str]) -> bool:
+        """Whether something limited to `groups` exists for this caller. No groups means everyone."""
+        return not groups or self.every_group or not self.groups.isdisjoint(groups)
+
+
+def _no_trace(kind: str, detail: Mapping[str, Any]) -> None:
+    """Stands in where no conversation records one."""
+
+
+@dataclass(frozen=True)
+class CallContext:
+    caller: Caller
+    workspace: Path
+    skills: Mapping[str, Path] = field(default_factory=dict)  # The active skills and their folders.
+    # Takes a kind ("mcp", "stderr", "network") and JSON data. Secrets are masked on the way in.
+    trace: Callable[[str, Mapping[str, Any]], None] = _no_trace
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """Bytes that a tool returned. The gate saves them in the workspace and tells the model where."""
+
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    status: Literal["ok", "error", "denied", "unknown"] = "ok"  # "unknown": it was cut off, and may have run.
+    attachments: tuple[Attachment, ...] = ()
+    direct: bool = False  # Goes to the user verbatim, and ends the task.
+    files: tuple[str, ...] = ()  # Set by the gate: what the call made or changed in the workspace.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    source: str  # "funcs", "servers.NAME" or "skills.NAME".
+    local_name: str  # What the permission lists are matched against.
+    grants: Grants
+    # Cancelled at the time limit, and must then end what it started. A FerryError becomes an error result.
+    run: Callable[[dict[str, Any], CallContext], Awaitable[Outcome]]
+    # Gets a process ready, under its own time limit. A failure here means that the call did not run.
+    start: Callable[[CallContext], Awaitable[None]] | None = None
+    default_permission: Permission = "ask"  # Where no list names it.
+    offered: bool = True  # False: the model gets it only by searching.
+    changed: bool = False  # It differs from the server's catalogue, and so asks.
+    skill: str | None = None  # Offered only with this skill.
+
+
+class ToolSource(Protocol):
+    async def start(self) -> None: ...
+
+    def tools(self) -> Sequence[Tool]:
+        """Called for every step, so it is quick and starts nothing."""
+
+    async def checks(self, context: CallContext) -> list[CheckResult]: ...
+
+    async def forget(self, user: str) -> None:
+        """End the processes of a user who is gone."""
+
+    async def close(self) -> None: ...
+
+
+def tool_name(layer: Literal["mcp", "skill"], owner: str, local_name: str) -> str:
+    """A name that every model accepts. One that had to be changed ends in a digest, so it stays distinct."""
+    name = f"{layer}_{owner}__{local_name}"
+    valid = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    if valid == name and len(name) <= LONGEST_NAME and "__" not in f"{owner}_":
+        return name
+    digest = hashlib.sha256(f"{owner}\0{local_name}".encode()).hexdigest()[:8]
+    return f"{valid[: LONGEST_NAME - 9]}_{digest}"
