@@ -1,0 +1,77 @@
+"""BM25 over English and Chinese, with no dictionary."""
+
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+import snowballstemmer
+
+_SATURATION = 1.2
+_LENGTH_WEIGHT = 0.5
+
+_HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_RUN = re.compile(rf"([{_HAN}]+)|([^\W_{_HAN}]+)")
+_ENGLISH_FUNCTION_WORDS = """
+    a about after all also am an and any are as at be been before but by can could d did do does for from get give had
+    has have he her here him his how i if in into is it its just let ll m me my need no not of on one or our out please
+    re s she should so some t than that the their them then there these they this those to too up us use used using ve
+    want was we were what when where which who why will with would you your
+"""
+_STOP_WORDS = frozenset(_ENGLISH_FUNCTION_WORDS.split())
+_CHINESE_FUNCTION_WORDS = re.compile(
+    "帮我|帮忙|一下|一个|这个|那个|什么|怎么样|怎么|可以|需要|使用|[的了吗呢吧啊呀和与或把我你他她是]"
+)
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    return str(snowballstemmer.stemmer("english").stemWord(word))
+
+
+def terms(text: str) -> list[str]:
+    """Stems of words and, where words have no spaces between them, characters and pairs of characters."""
+    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", text)).lower()
+    found = []
+    for han, word in _RUN.findall(_CHINESE_FUNCTION_WORDS.sub(" ", text)):
+        if han:
+            found += [*han, *(han[start : start + 2] for start in range(len(han) - 1))]
+        elif word not in _STOP_WORDS:
+            found.append(_stem(word[:40]))
+    return found
+
+
+class WordIndex:
+    """Scores every document against a text, in time that grows with the matches only."""
+
+    def __init__(self, documents: Sequence[str]) -> None:
+        counts = [Counter(terms(document)) for document in documents]
+        self._size = len(counts)
+        average = sum(count.total() for count in counts) / max(self._size, 1) or 1
+        self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        for number, count in enumerate(counts):
+            damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * count.total() / average)
+            for term, times in count.items():
+                self._postings[term].append((number, times * (_SATURATION + 1) / (times + damping)))
+
+    def scores(self, text: str) -> list[float]:
+        """One score a document. A word that no other document has adds about 1, however many there are."""
+        scores = [0.0] * self._size
+        for term in sorted(set(terms(text)) & self._postings.keys()):
+            postings = self._postings[term]
+            weight = self._rarity(len(postings)) / self._rarity(1) * _strength(term)
+            for number, frequency in postings:
+                scores[number] += weight * frequency
+        return scores
+
+    def _rarity(self, holders: int) -> float:
+        return math.log(1 + (self._size - holders + 0.5) / (holders + 0.5))
+
+
+def _strength(term: str) -> float:
+    """A Chinese word is counted as its pair and as both characters, which together make one word's worth."""
+    if re.match(f"[{_HAN}]", term):
+        return 0.2 if len(term) == 1 else 0.6
+    return 1.0

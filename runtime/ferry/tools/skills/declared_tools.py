@@ -1,0 +1,61 @@
+"""`tools.yaml`: the scripts that a skill offers as typed tools."""
+
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from pydantic import Field
+
+from ferry.tools.skills.programs import INTERPRETERS, interpreter_of
+from ferry.tools.skills.skill import ScriptTool, SkillError
+from ferry.tools.skills.yaml_files import Strict, read_yaml
+
+RUN_TOOL = "run_script"
+READ_TOOL = "read_file"
+
+
+class _Declaration(Strict):
+    name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")
+    description: str = Field(min_length=1)
+    script: str
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    direct: bool = False
+    repeatable: bool = False
+
+
+class _File(Strict):
+    tools: list[_Declaration]
+
+
+def declared_tools(folder: Path) -> tuple[ScriptTool, ...]:
+    """Read a skill's `tools.yaml`, if it has one.
+
+    Raises:
+        SkillError: A declaration is wrong.
+    """
+    file = next((file for name in ("tools.yaml", "tools.yml") if (file := folder / name).is_file()), None)
+    if file is None:
+        return ()
+    declarations, line_of = read_yaml(file, _File)
+    tools: list[ScriptTool] = []
+    for number, tool in enumerate(declarations.tools):
+        if tool.name in (RUN_TOOL, READ_TOOL, *(earlier.name for earlier in tools)):
+            raise SkillError(
+                file, line_of("tools", number, "name"), f"the name `{tool.name}` is taken. Choose another."
+            )
+        script, line = Path(tool.script), line_of("tools", number, "script")
+        if script.is_absolute() or ".." in script.parts or not (folder / script).is_file():
+            raise SkillError(file, line, f"the skill has no file `{script}`. Give a path inside the skill's folder.")
+        if interpreter_of(folder / script) is None:
+            raise SkillError(file, line, f"`{script}` is not a script. Its name must end in {', '.join(INTERPRETERS)}.")
+        schema = {"type": "object", "properties": {}, "additionalProperties": False} | tool.parameters
+        if tool.parameters and ("properties" not in tool.parameters or schema["type"] != "object"):
+            message = "`parameters` is a JSON Schema of an object. Put each parameter under `properties`."
+            raise SkillError(file, line_of("tools", number, "parameters"), message)
+        try:
+            Draft202012Validator.check_schema(schema)
+        except SchemaError as error:
+            line = line_of("tools", number, "parameters", *error.absolute_path)
+            raise SkillError(file, line, f"`parameters` is not a valid JSON Schema: {error.message}.") from None
+        tools.append(ScriptTool(tool.name, tool.description.strip(), str(script), schema, tool.direct, tool.repeatable))
+    return tuple(tools)
