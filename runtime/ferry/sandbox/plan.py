@@ -1,0 +1,127 @@
+"""The files, the environment and bubblewrap's arguments for one sandbox, decided without starting anything."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote
+
+from ferry.sandbox.launch import UID
+from ferry.sandbox.rules import PROXY_URL
+from ferry.sandbox.spec import FOLDERS, HOME, WORKSPACE, SandboxSpec
+from ferry.settings.layout import Layout
+from ferry.settings.load import Settings
+from ferry.settings.secrets import CALLER
+
+AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
+# These replace the image's own, under /etc.
+ETC_FILES = {
+    "passwd": f"ferry:x:{UID}:{UID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
+    "group": f"ferry:x:{UID}:\nnogroup:x:65534:\n",
+    "hosts": "127.0.0.1 localhost ferry\n",
+    "resolv.conf": "nameserver 127.0.0.1\n",
+}
+_IMAGE_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin")
+_NETWORK_ENV = {
+    **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), PROXY_URL),
+    # These libraries carry their own lists of authorities, which lack the site's.
+    **dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"), AUTHORITIES),
+}
+
+
+@dataclass(frozen=True)
+class Mount:
+    inside: str
+    source: Path
+    writable: bool = False
+    optional: bool = False
+
+
+def etc_folder(layout: Layout) -> Path:
+    return layout.cache / "sandbox-etc"
+
+
+def authorities_file(layout: Layout) -> Path:
+    """The certificate authorities to believe: with the host's and the site's, once `ferry serve` has merged them."""
+    merged = layout.cache / "ca-certificates.crt"
+    return merged if merged.exists() else layout.system / AUTHORITIES.lstrip("/")
+
+
+def data_folder(layout: Layout, owner: str, user: str) -> Path:
+    # Quoting keeps "@" for Ferry's own use, and leaves no "/" or "..".
+    return layout.var / "data" / (quote(user, safe="").replace(".", "%2E") or "@shared") / quote(owner, safe="")
+
+
+def mounts(spec: SandboxSpec, layout: Layout, settings: Settings) -> list[Mount]:
+    """Everything that the sandbox sees besides the image's system."""
+    found = [Mount(HOME, data_folder(layout, spec.owner, spec.user), writable=True)]
+    if spec.workspace and spec.grants.workspace != "none":
+        found.append(Mount(WORKSPACE, spec.workspace, writable=spec.grants.workspace == "write"))
+    for name, folder in settings.folders.items():
+        member = not folder.groups or spec.every_group or not spec.groups.isdisjoint(folder.groups)
+        if member and folder.given_to(spec.owner):
+            found.append(Mount(f"{FOLDERS}/{name}", Path(folder.path), folder.access == "write", optional=True))
+    return found + [Mount(inside, source) for inside, source in sorted(spec.binds.items())]
+
+
+def environment(spec: SandboxSpec, timezone: str, *, proxied: bool = True) -> dict[str, str]:
+    own = {name: value.replace(f"${{{CALLER}}}", spec.user) for name, value in spec.grants.env.items()}
+    return {
+        "PATH": ":".join((*spec.path, *_IMAGE_PATH)),
+        "HOME": HOME,
+        "LANG": "C.UTF-8",
+        "TZ": timezone,
+        CALLER: spec.user,
+        **(_NETWORK_ENV if proxied and spec.grants.network else {}),
+        **spec.env,
+        **own,
+    }
+
+
+def working_folder(spec: SandboxSpec) -> str:
+    return spec.cwd or (WORKSPACE if spec.workspace and spec.grants.workspace != "none" else HOME)
+
+
+def source_of(text: str, table: Sequence[Mount]) -> str:
+    """Turn a path inside the sandbox into the service's own. Any other text comes back as it is."""
+    for mount in reversed(table):
+        if text == mount.inside or text.startswith(mount.inside + "/"):
+            return str(mount.source) + text.removeprefix(mount.inside)
+    return text
+
+
+def bubblewrap_options(spec: SandboxSpec, layout: Layout, settings: Settings, timezone: str) -> list[str]:
+    """The network namespace is not among them: `launch.py` has made it."""
+    scratch = str(spec.grants.memory_mb << 19)  # A tmpfs is memory, so each of the two gets half.
+    options = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
+    options += ["--die-with-parent", "--cap-drop", "ALL", "--hostname", "ferry"]
+    for name in ("usr", "etc"):
+        options += ["--ro-bind", str(layout.system / name), f"/{name}"]
+    for name in ("bin", "sbin", "lib", "lib64"):
+        options += ["--symlink", f"usr/{name}", f"/{name}"]
+    for name in ETC_FILES:
+        options += ["--ro-bind", str(etc_folder(layout) / name), f"/etc/{name}"]
+    options += ["--ro-bind", str(authorities_file(layout)), AUTHORITIES]
+    for inside, is_folder in _private_paths(layout, settings):
+        options += ["--tmpfs", inside, "--remount-ro", inside] if is_folder else ["--ro-bind", "/dev/null", inside]
+    options += ["--ro-bind-try", str(layout.system / "var/cache/fontconfig"), "/var/cache/fontconfig"]
+    options += ["--proc", "/proc", "--dev", "/dev", "--size", scratch, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]
+    options += ["--size", scratch, "--tmpfs", "/tmp", "--symlink", "../tmp", "/var/tmp", "--dir", FOLDERS]
+    for mount in mounts(spec, layout, settings):
+        kind = ("--bind" if mount.writable else "--ro-bind") + ("-try" if mount.optional else "")
+        options += [kind, str(mount.source), mount.inside]
+    options += ["--remount-ro", "/", "--chdir", working_folder(spec), "--clearenv"]
+    for name, value in environment(spec, timezone).items():
+        options += ["--setenv", name, value]
+    return options
+
+
+def _private_paths(layout: Layout, settings: Settings) -> Iterator[tuple[str, bool]]:
+    """What of the site's lies under the system's /usr or /etc, as /etc/ferry does in a container."""
+    named = (settings.service.tls_key, *(folder.path for folder in settings.folders.values()))
+    system = layout.system.resolve()
+    hidden: list[Path] = []
+    for path in sorted({each.resolve() for each in (layout.etc, layout.var, *(Path(n) for n in named if n))}):
+        shown = any(system / name in path.parents for name in ("usr", "etc"))
+        if shown and path.exists() and not any(parent in path.parents for parent in hidden):
+            hidden.append(path)
+            yield str(PurePosixPath("/") / path.relative_to(system)), path.is_dir()

@@ -1,0 +1,33 @@
+"""What a caller asks of a sandbox, and what it gets back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ferry.settings.tools import Grants
+
+WORKSPACE = "/workspace"
+HOME = "/data"
+FOLDERS = "/folders"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxSpec:
+    owner: str  # "servers.NAME", "skills.NAME" or "funcs".
+    grants: Grants
+    user: str  # Empty for a process that everyone shares.
+    command: Sequence[str]
+    groups: frozenset[str] = frozenset()
+    every_group: bool = False
+    workspace: Path | None = None  # Bound only if the grants say so.
+    cwd: str | None = None  # Inside the sandbox. Default: the workspace if granted, else HOME.
+    binds: Mapping[str, Path] = field(default_factory=dict)  # Read-only: the path inside, and what is seen there.
+    path: Sequence[str] = ()  # Folders inside, searched before the image's own.
+    env: Mapping[str, str] = field(default_factory=dict)  # The grants' own `env` wins over this.
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: str
+    stderr: str  # Ends with Ferry's own notes: a limit that was hit, a connection that was refused.
