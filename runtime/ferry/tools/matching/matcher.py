@@ -4,23 +4,29 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from ferry.errors import FerryError
+from ferry.tools.matching.meaning import MeaningIndex, Scores
 from ferry.tools.matching.vectors import Embed, VectorCache
 from ferry.tools.matching.words import WordIndex
 
 __all__ = ["Embed", "Entry", "Match", "Matcher"]
+
+# A score is a cosine, plus this much for each shared word. benchmarks/routing.py measures any change.
+_WORD = 0.06
+_PHRASE_IN_WORDS = 3
+_PIECE_CHARACTERS = 300
+_CATALOGUES_KEPT = 8
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Entry:
-    """Something to be found: `texts` is its description, then any phrases that should also find it."""
+    """Something to be found. `texts` is "name: description", then any phrases that should also find it."""
 
     key: str
     texts: tuple[str, ...]
@@ -32,31 +38,75 @@ class Match:
     score: float
     clear: bool
     """It is first, and by enough to act on without asking the model."""
-    related: bool = True
+    related: bool
     """It is close enough to the message to be worth showing to the model."""
 
 
+@dataclass
+class _Catalogue:
+    words: WordIndex
+    meaning: MeaningIndex | None = None
+
+
 class Matcher:
+    """Matches by meaning and words together, and by words alone with no embedding or while it fails."""
+
     def __init__(self, embed: Embed | None, cache_folder: Path | None) -> None:
         self._vectors = VectorCache(embed, cache_folder) if embed else None
-        self._lock = asyncio.Lock()
+        self._catalogues: dict[tuple[tuple[str, ...], ...], _Catalogue] = {}
+        self._indexing = asyncio.Lock()
 
     async def rank(self, text: str, entries: Sequence[Entry]) -> list[Match]:
         """Every entry, best first."""
         if not entries:
             return []
-        scores = 0.1 * np.array(_index(tuple(" ".join(entry.texts) for entry in entries)).scores(text))
-        if self._vectors:
-            try:
-                async with self._lock:
-                    vectors = await self._vectors.kept([entry.texts[0][:300] for entry in entries])
-                scores += vectors @ (await self._vectors.fresh([text[:300]]))[0]
-            except FerryError as error:
-                log.warning("Matching by words alone: %s", error)
-        order = np.argsort(-scores, kind="stable")
-        lead = scores[order[0]] - (scores[order[1]] if len(order) > 1 else 0)
-        clear = bool(lead > 0.15 and scores[order[0]] > (0.55 if self._vectors else 0.2))
-        return [Match(entries[n].key, float(scores[n]), clear and n == order[0], bool(scores[n] > 0)) for n in order]
+        documents = tuple(entry.texts for entry in entries)
+        catalogue = self._catalogue(documents)
+        pieces = _pieces(text)
+        words = np.max([catalogue.words.scores(piece) for piece in pieces], axis=0)
+        words += _PHRASE_IN_WORDS * np.any([catalogue.words.quoted(piece) for piece in pieces], axis=0)
+        cosines = await self._cosines(catalogue, documents, pieces) if text.strip() else None
+        if cosines is None:
+            scores, related = _WORD * words, words > 0.3
+        else:
+            scores, related = cosines + _WORD * words, cosines + _WORD * words > 0.25
+        first, *rest = np.argsort(-scores, kind="stable").tolist()
+        lead = scores[first] - (scores[rest[0]] if rest else 0)
+        clear = _is_clear(None if cosines is None else cosines[first], words[first], lead)
+        return [Match(entries[n].key, float(scores[n]), clear and n == first, bool(related[n])) for n in (first, *rest)]
+
+    def _catalogue(self, documents: tuple[tuple[str, ...], ...]) -> _Catalogue:
+        catalogue = self._catalogues.pop(documents, None) or _Catalogue(WordIndex(documents))
+        self._catalogues[documents] = catalogue
+        if len(self._catalogues) > _CATALOGUES_KEPT:
+            del self._catalogues[next(iter(self._catalogues))]
+        return catalogue
+
+    async def _cosines(
+        self, catalogue: _Catalogue, documents: Sequence[Sequence[str]], pieces: list[str]
+    ) -> Scores | None:
+        if self._vectors is None:
+            return None
+        try:
+            if catalogue.meaning is None:
+                async with self._indexing:
+                    catalogue.meaning = catalogue.meaning or await MeaningIndex.of(documents, self._vectors)
+            return catalogue.meaning.scores(await self._vectors.fresh(pieces))
+        except FerryError as error:
+            log.warning("Matching by words alone: %s", error)
+            return None
 
 
-_index = lru_cache(maxsize=16)(WordIndex)
+def _pieces(text: str) -> list[str]:
+    """The parts of a message that may hold the request: people ask before what they paste, or after it."""
+    text = text.strip()
+    lines = text.splitlines() or [""]
+    size = _PIECE_CHARACTERS
+    return list(dict.fromkeys([text[:size], lines[0][:size], lines[-1][-size:]]))
+
+
+def _is_clear(cosine: float | None, words: float, lead: float) -> bool:
+    if cosine is None:
+        return bool(words >= 2.2 and lead >= 1.5 * _WORD)
+    # One shared word is no evidence: "what is a VPN" is not a request to repair one.
+    return bool(cosine + _WORD * max(words - 1, 0) >= 0.6 and lead >= 0.15)

@@ -20,6 +20,11 @@ _PROBE = "Ferry 渡船"
 log = logging.getLogger(__name__)
 
 
+def unit(vectors: Vectors) -> Vectors:
+    scaled: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled
+
+
 class VectorCache:
     def __init__(self, embed: Embed, folder: Path | None) -> None:
         self._embed = embed
@@ -31,18 +36,16 @@ class VectorCache:
         rows: list[list[float]] = []
         for start in range(0, len(texts), _BATCH):
             rows += await self._embed(list(texts[start : start + _BATCH]))
-        vectors = np.array(rows, dtype=np.float32)
-        unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-        return unit
+        return unit(np.array(rows, dtype=np.float32))
 
-    async def kept(self, texts: Sequence[str]) -> Vectors:
+    async def kept(self, texts: Sequence[str]) -> dict[str, Vectors]:
         """Unit vectors, each computed once for as long as the model stays the same."""
         if not self._known:
             self._known = self._load((await self.fresh([_PROBE]))[0])
         if missing := [text for text in dict.fromkeys(texts) if _key(text) not in self._known]:
             self._known.update(zip(map(_key, missing), await self.fresh(missing), strict=True))
             self._save()
-        return np.stack([self._known[_key(text)] for text in texts])
+        return {text: self._known[_key(text)] for text in texts}
 
     def _load(self, probe: Vectors) -> dict[str, Vectors]:
         """What is on disk, if the same model made it: an upgrade may bring another under the same file name."""

@@ -7,10 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-import snowballstemmer
+import snowballstemmer  # type: ignore[import-untyped]
 
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.5
+_WORDS_IN_A_REQUEST = 10
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _RUN = re.compile(rf"([{_HAN}]+)|([^\W_{_HAN}]+)")
@@ -46,8 +47,10 @@ def terms(text: str) -> list[str]:
 class WordIndex:
     """Scores every document against a text, in time that grows with the matches only."""
 
-    def __init__(self, documents: Sequence[str]) -> None:
-        counts = [Counter(terms(document)) for document in documents]
+    def __init__(self, documents: Sequence[Sequence[str]]) -> None:
+        """Each document is a description, then any phrases."""
+        counts = [Counter(terms(" ".join(document))) for document in documents]
+        self._phrases = [[_spelling(text) for text in document[1:] if terms(text)] for document in documents]
         self._size = len(counts)
         average = sum(count.total() for count in counts) / max(self._size, 1) or 1
         self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
@@ -59,12 +62,20 @@ class WordIndex:
     def scores(self, text: str) -> list[float]:
         """One score a document. A word that no other document has adds about 1, however many there are."""
         scores = [0.0] * self._size
-        for term in sorted(set(terms(text)) & self._postings.keys()):
+        asked = set(terms(text))
+        # A long text shares words with everything by chance.
+        chance = math.sqrt(max(sum(map(_strength, asked)) / _WORDS_IN_A_REQUEST, 1))
+        for term in sorted(asked & self._postings.keys()):
             postings = self._postings[term]
-            weight = self._rarity(len(postings)) / self._rarity(1) * _strength(term)
+            weight = self._rarity(len(postings)) / self._rarity(1) * _strength(term) / chance
             for number, frequency in postings:
                 scores[number] += weight * frequency
         return scores
+
+    def quoted(self, text: str) -> list[bool]:
+        """For each document, whether the text holds one of its phrases word for word."""
+        spelling = _spelling(text)
+        return [any(phrase in spelling for phrase in phrases) for phrases in self._phrases]
 
     def _rarity(self, holders: int) -> float:
         return math.log(1 + (self._size - holders + 0.5) / (holders + 0.5))
@@ -75,3 +86,9 @@ def _strength(term: str) -> float:
     if re.match(f"[{_HAN}]", term):
         return 0.2 if len(term) == 1 else 0.6
     return 1.0
+
+
+def _spelling(text: str) -> str:
+    """Words between spaces, so that "plan" is not found in "planet"."""
+    runs = _RUN.findall(unicodedata.normalize("NFKC", text).lower())
+    return f" {' '.join(' '.join(han) or _stem(word[:40]) for han, word in runs)} "

@@ -1,5 +1,6 @@
 """`tools.yaml`: the scripts that a skill offers as typed tools."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ferry.tools.skills.yaml_files import Strict, read_yaml
 
 RUN_TOOL = "run_script"
 READ_TOOL = "read_file"
+MAX_CHOICES = 20
 
 
 class _Declaration(Strict):
@@ -59,3 +61,8 @@ def declared_tools(folder: Path) -> tuple[ScriptTool, ...]:
             raise SkillError(file, line, f"`parameters` is not a valid JSON Schema: {error.message}.") from None
         tools.append(ScriptTool(tool.name, tool.description.strip(), str(script), schema, tool.direct, tool.repeatable))
     return tuple(tools)
+
+
+def one_of(paths: Sequence[str]) -> dict[str, Any]:
+    """The schema of a path in the skill. A small model that is held to a list cannot invent one."""
+    return {"type": "string", "enum": list(paths)} if len(paths) <= MAX_CHOICES else {"type": "string"}

@@ -5,6 +5,9 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement
+from packaging.requirements import Requirement as Specification
+
 from ferry.tools.skills.loading import files_of
 from ferry.tools.skills.programs import interpreter_of
 from ferry.tools.skills.skill import Skill, SkillError
@@ -40,6 +43,12 @@ def requirements_of(skill: Skill) -> list[Requirement]:
             found += _listed(file, set())
         elif not path.startswith("evals/") and path not in skill.resources and interpreter_of(file) == "python3":
             found += _inline(file)
+    for requirement in found:
+        try:
+            Specification(requirement.text)
+        except InvalidRequirement:
+            message = f"`{requirement.text}` is not a requirement. Write a name and versions, such as `pandas>=2`."
+            raise SkillError(requirement.file, requirement.line, message) from None
     return found
 
 

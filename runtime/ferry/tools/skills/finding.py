@@ -24,20 +24,24 @@ class Found:
 def find_skills(paths: Iterable[Path], unpack_to: Path) -> Found:
     """Load folders of skills, single skills and ZIPs. A skill that is refused does not stop the rest.
 
-    ZIPs are unpacked under `unpack_to`, once for each content. Of two skills with one name the first is kept.
+    ZIPs are unpacked under `unpack_to`, once for each content.
     """
+    sources = (source for path in paths for source in sources_under(path))
+    return collect(result for source in sources for result in load_source(source, unpack_to))
+
+
+def collect(results: Iterable[Skill | Problem]) -> Found:
+    """Part the loaded from the refused. Of two skills with one name, the first is kept."""
     found = Found()
     names: dict[str, Skill] = {}
-    for path in paths:
-        for source in sources_under(path):
-            for result in load_source(source, unpack_to):
-                if isinstance(result, Problem):
-                    found.refused.append(result)
-                elif (first := names.setdefault(result.name, result)) is result:
-                    found.skills.append(result)
-                elif first.file != result.file:
-                    message = f"the name `{result.name}` is taken by {first.file}. Rename one of them."
-                    found.refused.append(Problem(result.file, None, message))
+    for result in results:
+        if isinstance(result, Problem):
+            found.refused.append(result)
+        elif (first := names.setdefault(result.name, result)) is result:
+            found.skills.append(result)
+        elif first.file != result.file:
+            message = f"the name `{result.name}` is taken by {first.file}. Rename one of them."
+            found.refused.append(Problem(result.file, None, message, fatal=True))
     return found
 
 
@@ -46,11 +50,13 @@ def sources_under(path: Path, depth: int = 0) -> Iterator[Path | Problem]:
     try:
         if not path.is_dir():
             if not path.exists():
-                yield Problem(path, None, "does not exist.")
+                yield Problem(path, None, "does not exist.", fatal=True)
             elif path.suffix.lower() in SUFFIXES or path.name.lower() == "skill.md":
                 yield path
             else:
-                yield Problem(path, None, "is not a skill. Give a folder that holds a SKILL.md, or a ZIP of one.")
+                yield Problem(
+                    path, None, "is not a skill. Give a folder that holds a SKILL.md, or a ZIP of one.", fatal=True
+                )
         elif file := skill_file(path):
             yield file
         elif depth < MAX_DEPTH:
@@ -58,7 +64,7 @@ def sources_under(path: Path, depth: int = 0) -> Iterator[Path | Problem]:
                 if not is_litter(child.name) and (child.is_dir() or child.suffix.lower() in SUFFIXES):
                     yield from sources_under(child, depth + 1)
     except OSError as error:
-        yield Problem(path, None, f"cannot be read: {error.strerror}.")
+        yield Problem(path, None, f"cannot be read: {error.strerror}.", fatal=True)
 
 
 def load_source(source: Path | Problem, unpack_to: Path) -> list[Skill | Problem]:
@@ -72,11 +78,11 @@ def load_source(source: Path | Problem, unpack_to: Path) -> list[Skill | Problem
         # A ZIP in a ZIP stays closed, or the limit on size would not hold.
         files = [file for file in inside if isinstance(file, Path) and file.suffix.lower() not in SUFFIXES]
         results = [result for file in files for result in load_source(file, unpack_to)]
-        return results or [Problem(source, None, "holds no SKILL.md. Zip the skill's folder.")]
+        return results or [Problem(source, None, "holds no SKILL.md. Zip the skill's folder.", fatal=True)]
     except SkillError as error:
         return [error.problem]
     except OSError as error:
-        return [Problem(Path(error.filename or source), None, f"cannot be read: {error.strerror}.")]
+        return [Problem(Path(error.filename or source), None, f"cannot be read: {error.strerror}.", fatal=True)]
 
 
 def _unpacked(archive: Path, unpack_to: Path) -> Path:

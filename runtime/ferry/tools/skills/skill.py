@@ -1,10 +1,12 @@
 """A loaded skill, and the problems that loading can find."""
 
-from dataclasses import dataclass
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ferry.errors import FerryError
+from ferry.errors import FerryError, NotFoundError
 from ferry.tools.matching import Entry
 
 
@@ -15,17 +17,26 @@ class Problem:
     file: Path
     line: int | None
     message: str
+    fatal: bool = False
+    """The skill, or one of its scripts, cannot work until this is mended."""
 
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}:{self.line}"
         return f"{place}: {self.message}"
+
+    def shown_in(self, unpacked: Path) -> "Problem":
+        """With a file under the scratch folder `unpacked` named as NAME.zip/PATH."""
+        if not self.file.is_relative_to(unpacked):
+            return self
+        archive, _, *inside = self.file.relative_to(unpacked).parts
+        return replace(self, file=Path(archive.partition("-")[2], *inside))
 
 
 class SkillError(FerryError):
     """A skill cannot be loaded."""
 
     def __init__(self, file: Path, line: int | None, message: str) -> None:
-        self.problem = Problem(file, line, message)
+        self.problem = Problem(file, line, message, fatal=True)
         super().__init__(str(self.problem))
 
 
@@ -64,10 +75,22 @@ class Skill:
     problems: tuple[Problem, ...] = ()
     tool_names: tuple[str, ...] = ()
     """The full names of the skill's own tools, once it is in service."""
+    outside: bool = False
+    """It came from a server that is not trusted, so its text is outside content."""
 
     @property
     def folder(self) -> Path:
         return self.file.parent
+
+    @property
+    def programs(self) -> list[str]:
+        """Every script that the model can run, typed or not."""
+        return sorted({*self.scripts, *(tool.script for tool in self.script_tools)})
+
+    @property
+    def mount(self) -> str:
+        """Where the folder is seen in a sandbox."""
+        return f"/skills/{self.name}"
 
     @property
     def warnings(self) -> list[str]:
@@ -77,3 +100,11 @@ class Skill:
     def entry(self) -> Entry:
         """What a message is matched against."""
         return Entry(self.name, (f"{self.name}: {self.description}", *self.triggers))
+
+    def own_path(self, given: str, choices: Sequence[str]) -> str:
+        """Which of `choices` a model means, with or without the way to the skill's folder before it."""
+        path = given.removeprefix(f"{self.mount}/").removeprefix("./")
+        if path not in choices:
+            nearest = ", ".join(difflib.get_close_matches(path[:200], choices, n=5, cutoff=0))
+            raise NotFoundError(f"The {self.name} skill has no {given[:200]!r}. The nearest are: {nearest}.")
+        return path

@@ -1,0 +1,158 @@
+"""`ferry skills` and `ferry eval`."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ferry.cli.client import Client
+from ferry.cli.output import AsJson, AsUser, harmless, note, print_json, shorten, table
+from ferry.errors import FerryError
+from ferry.settings.layout import Layout
+
+if TYPE_CHECKING:
+    from ferry.tools.skills.skill import Problem, Skill
+
+SkillPath = Annotated[Path, typer.Argument(exists=True, help="A skill's folder, a folder of skills, or a ZIP.")]
+
+skills = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(skills, name="skills")
+    app.command("eval")(evaluate)
+
+
+@skills.callback()
+def list_skills(
+    context: typer.Context,
+    match: Annotated[str | None, typer.Option(metavar="TEXT", help="Rank them against this message.")] = None,
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the skills, or check or add one."""
+    if context.invoked_subcommand:
+        return
+    client = Client(user)
+    # Only the start and the end of a message are matched, and a request line is short.
+    text = match if match is None or len(match) <= 800 else f"{match[:400]}\n{match[-400:]}"
+    listed = client.get("/api/skills", match=text)
+    if as_json:
+        print_json(listed)
+    elif match is None:
+        table(["NAME", "DESCRIPTION"], ([skill["name"], shorten(skill["description"], 80)] for skill in listed))
+        for skill in listed:
+            for warning in skill["warnings"]:
+                note(f"warning: {warning}")
+    else:
+        rows = [
+            [
+                skill["name"],
+                f"{skill['score']:.2f}",
+                "yes" if skill["active"] else "no",
+                shorten(skill["description"], 60),
+            ]
+            for skill in listed
+        ]
+        table(["NAME", "SCORE", "ACTIVE", "DESCRIPTION"], rows)
+    if match is None:
+        for problem in client.get("/api/skills/refused"):
+            note(f"refused: {problem}")
+
+
+@skills.command()
+def check(path: SkillPath, as_json: AsJson = False) -> None:
+    """Explain each problem in a skill, and name what the image lacks. Exits with 1 if the skill cannot work."""
+    from ferry.tools.skills.checking import check_skills
+
+    layout = Layout.of_host()
+    with tempfile.TemporaryDirectory() as name:
+        found = check_skills(path, Path(name), layout)
+    reports = [_report(skill, list(skill.problems), Path(name)) for skill in found.skills]
+    reports += [_report(None, [problem], Path(name)) for problem in found.refused]
+    if as_json:
+        print_json(reports)
+    else:
+        for report in reports:
+            _print_report(report)
+    if found.skills and not layout.bundle_file.exists():
+        note("Ferry is not installed here, so what the image holds was not checked.")
+    if any(report["errors"] for report in reports):
+        raise typer.Exit(1)
+
+
+@skills.command()
+def add(
+    path: SkillPath,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace the site's skill of the same name.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a skill into the site's skills folder. It works at once, with no restart."""
+    from ferry.release.installation import Installation
+    from ferry.tools.skills.adding import add_skills
+
+    added = add_skills(path, Installation.of_host().layout, replace)
+    if as_json:
+        print_json([{"name": each.name, "description": each.description, "warnings": each.warnings} for each in added])
+        return
+    for skill in added:
+        print(harmless(f"Added {skill.name} in {skill.folder}"))
+        for warning in skill.warnings:
+            note(f"warning: {warning}")
+
+
+def _report(skill: "Skill | None", problems: "list[Problem]", unpacked: Path) -> dict[str, Any]:
+    return {
+        "name": skill.name if skill else None,
+        "description": skill.description if skill else None,
+        "errors": [str(problem.shown_in(unpacked)) for problem in problems if problem.fatal],
+        "warnings": [str(problem.shown_in(unpacked)) for problem in problems if not problem.fatal],
+    }
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    if report["name"]:
+        print(harmless(f"{report['name']}: {'loads, but its scripts cannot run' if report['errors'] else 'ok'}"))
+    for kind in ("error", "warning"):
+        for problem in report[f"{kind}s"]:
+            print(harmless(f"{'  ' if report['name'] else ''}{kind}: {problem}"))
+
+
+def evaluate(
+    skill: Annotated[str, typer.Argument(help="The skill's name.")],
+    runs: Annotated[int, typer.Option(min=1, max=100, help="How often to run each case, each way.")] = 3,
+    as_json: AsJson = False,
+) -> None:
+    """Run a skill's evals/ cases with and without it, and compare."""
+    for line in Client().lines("/api/evals", {"skill": skill, "runs": runs}):
+        update = json.loads(line)
+        if update["type"] == "error":
+            raise FerryError(update["message"])
+        if update["type"] == "run":
+            way, verdict = "with" if update["with_skill"] else "without", "; ".join(update["faults"]) or "passed"
+            note(f"[{update['number']}/{update['total']}] {update['case']}, {way} the skill: {verdict}")
+        elif update["type"] == "report":
+            (print_json if as_json else _print_scores)(update["report"])
+            return
+    raise FerryError("The service stopped before the evaluation ended. See its log.")
+
+
+def _print_scores(report: dict[str, Any]) -> None:
+    sides = report["with_skill"], report["without_skill"]
+    rows = [
+        ["Passed", *(f"{side['passed']} of {side['runs']}" for side in sides)],
+        ["Pass rate", *(f"{side['pass_rate']:.0%}" for side in sides)],
+        ["95% interval", *("{:.0%} to {:.0%}".format(*side["interval"]) for side in sides)],
+        ["Prompt tokens a run", *(f"{side['prompt_tokens']:,.0f}" for side in sides)],
+        ["Reply tokens a run", *(f"{side['completion_tokens']:,.0f}" for side in sides)],
+        ["Seconds a run", *(f"{side['seconds']:.1f}" for side in sides)],
+    ]
+    rows += (
+        [f"Case: {case['name']}", *(f"{case[way]} of {report['runs']}" for way in ("with_skill", "without_skill"))]
+        for case in report["cases"]
+    )
+    table([report["skill"], "WITH", "WITHOUT"], rows)
+    print("\nFired when it should: {right} of {runs}".format(**report["fired"]))
+    print("Stayed quiet when it should: {right} of {runs}".format(**report["quiet"]))

@@ -1,0 +1,91 @@
+"""Everything that can be found wrong with skills before they are used."""
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from ferry.settings.layout import Layout
+from ferry.tools.skills.cases import cases_of
+from ferry.tools.skills.dependencies import requirements_of
+from ferry.tools.skills.environments import Image
+from ferry.tools.skills.finding import Found, find_skills
+from ferry.tools.skills.loading import files_of
+from ferry.tools.skills.programs import interpreter_of
+from ferry.tools.skills.skill import Problem, Skill, SkillError
+from ferry.tools.skills.text import read_text
+
+_OWN_FILE = re.compile(r"(?<![\w/.-])(?:\./)?((?:scripts|references|assets)/[\w%./-]*\.[A-Za-z0-9]+)")
+
+
+def check_skills(path: Path, unpack_to: Path, layout: Layout) -> Found:
+    """The skills at a path, each with all its problems. With nothing installed, the image is not consulted."""
+    found = find_skills([path], unpack_to)
+    if not found.skills and not found.refused:
+        found.refused.append(Problem(path, None, "holds no SKILL.md. Give a skill's folder, or a ZIP.", fatal=True))
+    image = Image(layout) if layout.bundle_file.exists() else None
+    skills = [replace(skill, problems=(*skill.problems, *_problems(skill, image))) for skill in found.skills]
+    return Found(skills, found.refused)
+
+
+def _problems(skill: Skill, image: Image | None) -> Iterator[Problem]:
+    yield from _missing_files(skill)
+    try:
+        cases_of(skill)
+    except SkillError as error:
+        yield replace(error.problem, fatal=False)
+    try:
+        yield from image.lacks(skill) if image else ()
+        yield from _python_problems(skill, image)
+    except SkillError as error:
+        yield error.problem
+
+
+def _missing_files(skill: Skill) -> Iterator[Problem]:
+    named: dict[str, int] = {}
+    for number, line in enumerate(read_text(skill.file).split("\n"), 1):
+        for path in _OWN_FILE.findall(line):
+            named.setdefault(unquote(path), number)
+    files = set(files_of(skill.folder))
+    for path, number in named.items():
+        if path not in files:
+            yield Problem(skill.file, number, f"mentions {path}, which is not in the skill.")
+
+
+def _python_problems(skill: Skill, image: Image | None) -> Iterator[Problem]:
+    files = files_of(skill.folder)
+    own_modules = {part.partition(".")[0] for path in files for part in path.split("/")}
+    environment = image.environment_for(skill) if image else None
+    # Which modules a package brings is known only once it is installed.
+    unknowable = requirements_of(skill) and not (image and environment and not any(image.lacks(skill)))
+    for path in files:
+        file = skill.folder / path
+        if path in skill.resources or path.startswith("evals/") or interpreter_of(file) != "python3":
+            continue
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(file.read_bytes())
+        except SyntaxError as error:
+            yield Problem(file, error.lineno, f"is not valid Python: {error.msg}.", fatal=True)
+            continue
+        for module, line in {} if unknowable else dict(_imports(tree)).items():
+            if module in sys.stdlib_module_names or module in own_modules:
+                continue
+            if environment is None or not environment.has_module(module):
+                message = f"imports `{module}`, which the image lacks. Name its package in requirements.txt, and build."
+                yield Problem(file, line, message, fatal=True)
+
+
+def _imports(node: ast.AST) -> Iterator[tuple[str, int]]:
+    """The top-level modules that are imported, but for those under `try`, which a script can do without."""
+    if isinstance(node, ast.Import):
+        yield from ((alias.name.partition(".")[0], node.lineno) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        yield node.module.partition(".")[0], node.lineno
+    elif not isinstance(node, ast.Try | ast.expr):
+        for child in ast.iter_child_nodes(node):
+            yield from _imports(child)

@@ -1,0 +1,82 @@
+"""What the image has for a skill's scripts, and what it lacks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement as Specification
+from packaging.utils import canonicalize_name
+
+from ferry.settings.layout import Layout
+from ferry.tools.skills.dependencies import Requirement, requirements_of
+from ferry.tools.skills.programs import interpreter_of
+from ferry.tools.skills.skill import Problem, Skill
+
+_SITE_PACKAGES = "lib/python3*/site-packages"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A venv that the build made for one of the bundle's skills."""
+
+    folder: Path
+
+    @property
+    def mount(self) -> str:
+        return f"/ferry/skill-envs/{self.folder.name}"
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        found = metadata.distributions(path=[str(path) for path in self.folder.glob(_SITE_PACKAGES)])
+        return {canonicalize_name(package.name): package.version for package in found}
+
+    def has(self, requirement: Requirement) -> bool:
+        wanted = Specification(requirement.text)
+        version = self._versions.get(canonicalize_name(wanted.name))
+        return version is not None and wanted.specifier.contains(version, prereleases=True)
+
+    def has_module(self, name: str) -> bool:
+        return any(next(self.folder.glob(f"{_SITE_PACKAGES}/{name}{end}"), None) for end in ("", ".py", ".*so"))
+
+
+class Image:
+    def __init__(self, layout: Layout) -> None:
+        self._system = layout.system
+        self._environments = {path.name: Environment(path) for path in sorted(layout.content.glob("skill-envs/*"))}
+
+    def has_command(self, name: str) -> bool:
+        # A link in the image may be absolute, and then leads nowhere from outside it.
+        places = (self._system / folder / name for folder in ("usr/bin", "usr/sbin", "usr/local/bin"))
+        return any(place.is_symlink() or place.exists() for place in places)
+
+    def own_environment(self, skill: Skill) -> Environment | None:
+        return self._environments.get(skill.name)
+
+    def environment_for(self, skill: Skill) -> Environment | None:
+        """Nothing is installed on the target, so a skill added there borrows the venv that suits it best."""
+        needed, own = _needed(skill), self.own_environment(skill)
+        useful = [each for each in self._environments.values() if any(map(each.has, needed))]
+        return max(useful, key=lambda each: (sum(map(each.has, needed)), each is own), default=own)
+
+    def lacks(self, skill: Skill) -> Iterator[Problem]:
+        """Each package and program that the skill declares, or is written for, and would not find."""
+        rebuild = "Put the skill under [skills] paths in bundle.toml and build again."
+        environment = self.environment_for(skill)
+        for need in _needed(skill):
+            if environment is None or not environment.has(need):
+                yield Problem(need.file, need.line, f"the image lacks the package `{need.text}`. {rebuild}", fatal=True)
+        for script in skill.programs:
+            if (command := interpreter_of(skill.folder / script)) and not self.has_command(command):
+                yield Problem(skill.folder / script, 1, f"the image lacks `{command}`. {rebuild}", fatal=True)
+        for command in skill.commands:
+            if not self.has_command(command):
+                message = f"the image lacks the program `{command}`. Add its package to [system] packages and build."
+                yield Problem(skill.file, None, message)
+
+
+def _needed(skill: Skill) -> list[Requirement]:
+    """Without those that are for another platform."""
+    marked = ((need, Specification(need.text).marker) for need in requirements_of(skill))
+    return [need for need, marker in marked if marker is None or marker.evaluate()]
