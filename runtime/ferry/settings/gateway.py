@@ -1,8 +1,9 @@
 """Settings of the models and of the gateway in front of them."""
 
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from ferry.settings.table import Table
 
@@ -21,6 +22,7 @@ class Model(Weights):
     tool_calls: ToolCalls = "auto"
     threads: PositiveInt | None = None
     parallel: PositiveInt | None = None
+    reasoning: bool = False  # On a CPU, thinking before each reply costs minutes.
 
 
 class Upstream(Table):
@@ -36,6 +38,23 @@ class Upstream(Table):
     concurrency: PositiveInt = 16
     timeout: PositiveFloat = 120
     proxy: str | None = None
+
+    @field_validator("url", "proxy")
+    @classmethod
+    def _web_address(cls, url: str | None) -> str | None:
+        if url is not None and "${" not in url:
+            parts = urlsplit(url.strip())
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError('give a whole address, such as "http://llm.corp.example:8000/v1"')
+        return url and url.strip()
+
+    @field_validator("api_key", "headers")
+    @classmethod
+    def _fits_a_header(cls, value: str | dict[str, str]) -> str | dict[str, str]:
+        texts = [value] if isinstance(value, str) else [*value, *value.values()]
+        if not all(text.strip().isascii() and text.strip().isprintable() for text in texts):
+            raise ValueError("an HTTP header can hold only printable ASCII. Look for a pasted quote or line break")
+        return value.strip() if isinstance(value, str) else {name: text.strip() for name, text in value.items()}
 
 
 class Gateway(Table):

@@ -53,6 +53,11 @@ class Layout:
         return self.var / "ferry.sock"
 
     @property
+    def admin_token(self) -> Path:
+        """Whoever can read this file acts as an admin over the socket."""
+        return self.var / "admin.token"
+
+    @property
     def database(self) -> Path:
         return self.var / "db/ferry.db"
 

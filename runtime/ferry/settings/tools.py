@@ -57,6 +57,7 @@ class Server(Program):
     transport: Literal["auto", "http", "sse"] = "auto"
     headers: dict[str, str] = Field(default_factory=dict)
     shared: bool = False
+    skills: bool = False  # Reads the skills' folders, at /skills/NAME.
 
     @model_validator(mode="after")
     def _starts_one_way(self) -> Self:

@@ -32,6 +32,7 @@ class UserSaid(_Event, frozen=True):
     files: tuple[File, ...] = ()
     date: str = ""
     instructions: str = ""  # An API client's own system message.
+    without_skills: tuple[str, ...] = ()  # Hidden for this task, to measure what a skill adds.
 
 
 class SkillActivated(_Event, frozen=True):
@@ -39,6 +40,7 @@ class SkillActivated(_Event, frozen=True):
     name: str
     body: str
     reason: str
+    outside: bool = False
 
 
 class Offered(_Event, frozen=True):
@@ -56,7 +58,11 @@ class AssistantSaid(_Event, frozen=True):
     reasoning: str = ""
     calls: tuple[Call, ...] = ()
     model: str = ""  # Empty where no model wrote it: a tool's direct output, or `ferry call`.
-    tokens: int = 0
+    direct: bool = False  # A tool's output, which the user gets verbatim.
+    outside: bool = False  # A client supplied it as history, so what it was drawn from is not known.
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    completion_tokens: int = 0
     seconds: float = 0
 
 
@@ -104,6 +110,13 @@ class Compacted(_Event, frozen=True):
     summary: str = ""
 
 
+class Noticed(_Event, frozen=True):
+    """Something that the user should know, and the model need not."""
+
+    type: Literal["notice"] = "notice"
+    text: str
+
+
 class TaskEnded(_Event, frozen=True):
     """A task that is `waiting` goes on after the decision, and ends again."""
 
@@ -123,6 +136,7 @@ Event = Annotated[
     | CallStarted
     | CallEnded
     | Compacted
+    | Noticed
     | TaskEnded,
     Field(discriminator="type"),
 ]

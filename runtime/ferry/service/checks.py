@@ -1,0 +1,131 @@
+"""The checks: the same ones in the rehearsal, in `install` and `upgrade`, and in `ferry doctor`."""
+
+import asyncio
+import json
+import os
+from pathlib import Path
+
+from ferry.errors import FerryError
+from ferry.service.wiring import Service
+from ferry.settings.checks import Check, CheckResult
+from ferry.settings.load import Settings
+from ferry.settings.tools import Folder
+from ferry.tools.results import excerpt
+from ferry.tools.tool import CallContext, Caller, tool_name
+
+QUOTED_BYTES = 400
+MOUNT_SECONDS = 10
+
+
+async def run_checks(service: Service, *, local_only: bool = False, rehearsal: bool = False) -> list[CheckResult]:
+    """A rehearsal leaves out what needs the site. `local_only` leaves out what asks a model as well."""
+    settings, site = service.settings, not (local_only or rehearsal)
+    results = [CheckResult(name="settings", status="ok", detail=" ".join(settings.warnings))]
+    results += [
+        CheckResult(name=owner, status="skipped", detail=why, local=False)
+        for owner, why in settings.unset.items()
+        if owner.startswith(("upstreams.", "folders.", "checks."))
+    ]
+    for name, folder in settings.folders.items():
+        results.append(await _folder(name, folder) if site else _needs_site(f"folder {name}"))
+    async with service.throwaway_user() as caller:
+        context = CallContext(caller, service.workspaces.of(caller.name).folder)
+        results += await service.funcs.checks(context)
+        results += await service.skills.checks(context)
+        results += await service.servers.checks(context, local_only=not site)
+        results += await service.gateway.checks(site=site)
+        for check in settings.checks:
+            if check.call:
+                results.append(await _call(service, caller, check, site))
+            elif local_only or not (service.gateway.has_local_model if rehearsal else service.gateway.can_chat):
+                results.append(_needs_site(f"ask {check.ask}", "it needs a model"))
+            else:
+                results.append(await _ask(service, caller, check))
+    return [result.model_copy(update={"detail": settings.secrets.mask(result.detail)}) for result in results]
+
+
+def _needs_site(name: str, why: str = "it needs the site") -> CheckResult:
+    return CheckResult(name=name, status="skipped", detail=f"not rehearsed: {why}", local=False)
+
+
+def _result(name: str, fault: str | None, shown: str, *, local: bool) -> CheckResult:
+    detail = " ".join(filter(None, [fault, excerpt(shown.strip(), QUOTED_BYTES)]))
+    return CheckResult(name=name, status="failed" if fault else "ok", detail=detail, local=local)
+
+
+def _owner(settings: Settings, tool: str) -> tuple[str, bool, bool]:
+    """The table that a tool's name points to, whether that is switched on, and whether it needs the site."""
+    for name, server in settings.servers.items():
+        if tool.startswith(tool_name("mcp", name.replace(".", "_"), "")):
+            return f"servers.{name}", server.enabled, server.needs_site or server.url is not None
+    for name, grants in settings.skills.settings.items():
+        if tool.startswith(tool_name("skill", name, "")):
+            return f"skills.{name}", grants.enabled, bool(grants.network)
+    if tool.startswith(("mcp_", "skill_")):
+        return "", True, False
+    return "funcs", settings.funcs.enabled, settings.funcs.needs_site
+
+
+async def _call(service: Service, caller: Caller, check: Check, site: bool) -> CheckResult:
+    assert check.call
+    name = f"call {check.call}"
+    owner, enabled, needs_site = _owner(service.settings, check.call)
+    if not enabled:
+        why = service.settings.unset.get(owner, f"{owner} is switched off.")
+        return CheckResult(name=name, status="skipped", detail=why, local=False)
+    if needs_site and not site:
+        return _needs_site(name)
+    try:
+        call = await service.conversations.call(caller, check.call, check.arguments, approved=True)
+    except FerryError as error:
+        return _result(name, str(error), "", local=not needs_site)
+    fault = f"The call's status is {call.status}:" if call.status != "ok" else _unexpected(check, call.result)
+    return _result(name, fault, " ".join(call.result.split()), local=not needs_site)
+
+
+async def _ask(service: Service, caller: Caller, check: Check) -> CheckResult:
+    assert check.ask
+    conversation = service.conversations.create(caller).id
+    service.conversations.ask(caller, conversation, check.ask)
+    report = await service.conversations.outcome(caller, conversation)
+    made = [call.tool for call in report.calls if call.status == "ok"]
+    if report.approvals:
+        fault: str | None = f"It waits for approval of {report.approvals[0].tool}, and a check approves nothing."
+    elif missing := [tool for tool in check.expect_calls if tool not in made]:
+        tried = ", ".join(f"{call.tool} ({call.status})" for call in report.calls) or "nothing"
+        fault = report.error or f"Expected a call of {', '.join(missing)}, but the model called {tried}."
+    else:
+        fault = report.error or _unexpected(check, report.answer)
+    return _result(f"ask {check.ask}", fault, report.answer, local=False)
+
+
+def _unexpected(check: Check, text: str) -> str | None:
+    if check.expect is None or check.expect in text:
+        return None
+    return f"Expected {json.dumps(check.expect, ensure_ascii=False)} in:"
+
+
+async def _folder(name: str, folder: Folder) -> CheckResult:
+    try:
+        # A dead network mount blocks whoever touches it.
+        fault = await asyncio.wait_for(asyncio.to_thread(_folder_fault, folder), MOUNT_SECONDS)
+    except TimeoutError:
+        fault = f"{folder.path} did not answer in {MOUNT_SECONDS} s. Check its mount."
+    return _result(f"folder {name}", fault, "" if fault else f"{folder.path} ({folder.access})", local=False)
+
+
+def _folder_fault(folder: Folder) -> str | None:
+    who = f"the service's user (uid {os.getuid()})"
+    try:
+        entries = [entry for entry, _ in zip(Path(folder.path).iterdir(), range(1000), strict=False)]
+    except (FileNotFoundError, NotADirectoryError):
+        return (
+            f"{folder.path} is missing, or {who} may not enter a folder above it. Mend that, and restart the service."
+        )
+    except OSError as error:
+        return f"{folder.path}: {error.strerror} for {who}. Give it permission to read, such as with setfacl."
+    if locked := next((entry for entry in entries if not os.access(entry, os.R_OK, follow_symlinks=False)), None):
+        return f"{locked}: Permission denied for {who}. Give it permission to read, such as with setfacl."
+    if folder.access == "write" and not os.access(folder.path, os.W_OK):
+        return f'{folder.path}: no permission to write for {who}. Give it that, or set access = "read".'
+    return None

@@ -1,0 +1,218 @@
+"""Who may do what with a conversation. An admin may read, stop and decide anyone's, but speak only in their own."""
+
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ferry.agent.loop import Agent
+from ferry.errors import ConflictError, ForbiddenError, LimitError, NotFoundError, UsageError
+from ferry.service import reports
+from ferry.service.accounts import Accounts
+from ferry.service.tasks import Tasks
+from ferry.store.conversations import Conversation, ConversationStore
+from ferry.store.events import ApprovalAsked, AssistantSaid, Call, Decided, File, TaskEnded, Update, UserSaid
+from ferry.store.journal import Journal
+from ferry.tools.gate import no_such_tool
+from ferry.tools.tool import Caller
+
+LONGEST_MESSAGE = 500_000
+LONGEST_TITLE = 200
+MOST_FILES = 50
+
+Exchange = tuple[str, str]  # What the user said, and the answer.
+
+
+class Conversations:
+    def __init__(self, agent: Agent, tasks: Tasks, store: ConversationStore, accounts: Accounts) -> None:
+        self._agent = agent
+        self._tasks = tasks
+        self._store = store
+        self._accounts = accounts
+
+    def create(self, caller: Caller, title: str = "") -> Conversation:
+        return self._store.create(caller.name, _title(title, LONGEST_TITLE))
+
+    def with_history(self, caller: Caller, history: Sequence[Exchange]) -> Conversation:
+        """For clients that send the whole history each time: the conversation that it came from, or one made of it.
+
+        Going on in the first keeps its results, its mark of outside content and the engine's cache.
+        """
+        title = _title(history[0][0]) if history else ""
+        for conversation in self._store.titled(caller.name, title) if history else ():
+            if not self._tasks.is_running(conversation.id) and _matches(self._tasks.journal(conversation), history):
+                return conversation
+        conversation = self.create(caller, title)
+        journal = self._tasks.journal(conversation)
+        for asked, answer in history:
+            journal.append(UserSaid(text=asked))
+            journal.append(AssistantSaid(text=answer, outside=True))
+            journal.append(TaskEnded(status="done"))
+        return conversation
+
+    def search(
+        self, caller: Caller, text: str = "", before: float | None = None, limit: int = 200
+    ) -> list[Conversation]:
+        """The caller's own, newest first. `before` is the `updated` of the last one on the page before."""
+        return self._store.of_user(caller.name, text, before, limit)
+
+    def get(self, caller: Caller, conversation: str) -> Conversation:
+        found = self._store.get(conversation)
+        if found is None or not (found.user == caller.name or caller.admin):
+            raise NotFoundError(f"There is no conversation {conversation[:40]!r} of yours.")
+        return found
+
+    def rename(self, caller: Caller, conversation: str, title: str) -> Conversation:
+        self._store.rename(self.get(caller, conversation).id, _title(title, LONGEST_TITLE))
+        return self.get(caller, conversation)
+
+    async def delete(self, caller: Caller, conversation: str) -> None:
+        await self.stop(caller, conversation)
+        self._store.delete(conversation)
+
+    async def delete_of_user(self, user: str) -> None:
+        for conversation in self._store.with_status("running"):
+            if conversation.user == user:
+                await self._tasks.stop(conversation, user)
+        self._store.delete_of_user(user)
+
+    def ask(
+        self,
+        caller: Caller,
+        conversation: str,
+        text: str,
+        files: Sequence[str] = (),
+        *,
+        instructions: str = "",
+        without_skills: Sequence[str] = (),
+    ) -> int:
+        """Start a task, and return the event number to follow it from. `files` are in the workspace already."""
+        if not text.strip() and not files:
+            raise UsageError("The message is empty. Write something, or attach a file.")
+        if len(text) + len(instructions) > LONGEST_MESSAGE:
+            raise LimitError(f"A message has at most {LONGEST_MESSAGE:,} characters. Attach long text as a file.")
+        found = self.get(caller, conversation)
+        if found.user != caller.name:
+            raise ForbiddenError(f"This conversation is {found.user}'s. Add `--user {found.user}` to go on as them.")
+        if self._tasks.is_running(found.id):
+            raise ConflictError("This conversation is still working on a message. Wait for it, or stop it.")
+        self._tasks.admit()
+        asked = UserSaid(
+            text=text,
+            files=self._attached(caller, files),
+            date=self._today(),
+            instructions=instructions,
+            without_skills=tuple(without_skills),
+        )
+        journal = self._tasks.journal(found)
+        if journal.undecided():
+            self._tasks.end(
+                journal, TaskEnded(status="failed", error="The user went on without approving.", stopped=True)
+            )
+        if not found.title:
+            self._store.rename(found.id, _title(text or files[0]))
+        after = journal.append(asked).seq - 1
+        self._tasks.start(journal, caller)
+        return after
+
+    async def call(
+        self, caller: Caller, tool: str, arguments: dict[str, Any], files: Sequence[str] = (), *, approved: bool = False
+    ) -> reports.SingleCall:
+        """One call through the gate, in a new conversation. Only the checks pass `approved`."""
+        if tool not in (tools := self._agent.chooser.toolbox.visible(caller)):
+            raise UsageError(f"{no_such_tool(tool[:100], tools)} `ferry tools` lists them.")
+        self._tasks.admit()
+        attached = self._attached(caller, files)
+        journal = self._tasks.journal(self.create(caller, tool))
+        journal.append(UserSaid(text=f"ferry call {tool}", files=attached, date=self._today()))
+        journal.append(AssistantSaid(calls=(Call(id=secrets.token_hex(5)[:9], tool=tool, arguments=arguments),)))
+        await self._run_to_end(journal, caller)
+        if approved and journal.undecided():
+            self._tasks.decide(journal, Decided(approval=journal.undecided()[0].id, verdict="approved", by=caller.name))
+            await self._run_to_end(journal, caller)
+        report = reports.report(journal)
+        approval = report.approvals[0].id if report.approvals else None
+        return reports.SingleCall(**dict(report.calls[0]), conversation=journal.id, approval=approval)
+
+    def approvals(self, caller: Caller, *, everyones: bool = False) -> list[reports.Approval]:
+        return [
+            approval
+            for conversation in [*self._store.with_status("waiting"), *self._store.with_status("running")]
+            if conversation.user == caller.name or (everyones and caller.admin)
+            for approval in reports.approvals(self._tasks.journal(conversation))
+        ]
+
+    def decide(self, caller: Caller, approval: str, approve: bool, reason: str = "") -> tuple[str, int]:
+        """Returns the conversation and the event number to follow from. Nothing here awaits, so one decision wins."""
+        found = self._store.of_approval(approval)
+        if found is None or not (found.user == caller.name or caller.admin):
+            raise NotFoundError(f"There is no approval {approval[:40]!r} of yours.")
+        self._tasks.admit()
+        journal = self._tasks.journal(found)
+        if earlier := next((e for e in journal.events if isinstance(e, Decided) and e.approval == approval), None):
+            already = "expired" if earlier.verdict == "expired" else f"been {earlier.verdict} already"
+            raise ConflictError(f"This approval has {already}. Ask again if the call is still wanted.")
+        owner, after = self._accounts.caller(found.user), journal.last
+        decision = Decided(
+            approval=approval, verdict="approved" if approve else "rejected", by=caller.name, reason=reason
+        )
+        self._tasks.decide(journal, decision)
+        self._tasks.start(journal, owner)
+        return found.id, after
+
+    def follow(self, caller: Caller, conversation: str, after: int = 0) -> AsyncIterator[Update]:
+        """The events past `after`, then what happens until the task ends or waits. Refuses before it is iterated."""
+        return self._tasks.follow(self.get(caller, conversation), after)
+
+    async def stop(self, caller: Caller, conversation: str) -> None:
+        await self._tasks.stop(self.get(caller, conversation), caller.name)
+
+    def report(self, caller: Caller, conversation: str) -> reports.Report:
+        return reports.report(self._tasks.journal(self.get(caller, conversation)))
+
+    async def outcome(self, caller: Caller, conversation: str) -> reports.Report:
+        """The report, once the task has ended or waits."""
+        await self._tasks.wait(self.get(caller, conversation).id)
+        return self.report(caller, conversation)
+
+    def trace(self, caller: Caller, conversation: str) -> reports.Trace:
+        journal = self._tasks.journal(self.get(caller, conversation))
+        events = self._agent.settings.secrets.mask([event.model_dump() for event in journal.events])
+        return reports.Trace.model_validate(
+            {"conversation": journal.id, "events": events, "entries": self._store.traces(journal.id)}
+        )
+
+    async def _run_to_end(self, journal: Journal, caller: Caller) -> None:
+        self._tasks.start(journal, caller)
+        await self._tasks.wait(journal.id)
+
+    def _attached(self, caller: Caller, paths: Sequence[str]) -> tuple[File, ...]:
+        if len(paths) > MOST_FILES:
+            raise LimitError(f"A message has at most {MOST_FILES} files. Send the rest with another.")
+        workspace = self._agent.workspaces.of(caller.name)
+        return tuple(File(name=path, size=workspace.describe(path).size) for path in dict.fromkeys(paths))
+
+    def _today(self) -> str:
+        zone = self._agent.settings.agent.timezone
+        return f"{datetime.now(ZoneInfo(zone) if zone else None):%A %Y-%m-%d}"
+
+
+def _title(text: str, limit: int = 60) -> str:
+    return " ".join(text[: limit * 4].split())[:limit]
+
+
+def _matches(journal: Journal, history: Sequence[Exchange]) -> bool:
+    stored: list[list[str]] = []
+    for event in journal.events:
+        if isinstance(event, UserSaid):
+            stored.append([event.text])
+        elif isinstance(event, AssistantSaid) and not event.calls:
+            stored[-1].append(event.text)
+        elif isinstance(event, ApprovalAsked):
+            # The client was sent a link, and never saw the answer that followed.
+            stored[-1].append("")
+    return len(stored) == len(history) and all(
+        said == asked and (not answers or "" in answers or answers[-1].strip() in answer)
+        for (said, *answers), (asked, answer) in zip(stored, history, strict=True)
+    )

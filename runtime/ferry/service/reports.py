@@ -1,0 +1,116 @@
+"""What a conversation's events come to, in the shapes that commands and routes return."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from ferry.store.conversations import TraceEntry
+from ferry.store.events import AssistantSaid, CallEnded, CallStatus, Event, Noticed, SkillActivated, TaskEnded
+from ferry.store.journal import Journal
+
+
+class CallReport(BaseModel):
+    tool: str
+    arguments: dict[str, Any]
+    result: str
+    status: CallStatus | Literal["waiting"]
+    files: list[str]
+
+
+class SingleCall(CallReport):
+    conversation: str
+    approval: str | None = None
+
+
+class Approval(BaseModel):
+    id: str
+    tool: str
+    arguments: dict[str, Any]
+    reason: str
+    expires: float
+    conversation: str
+    user: str
+
+
+class Tokens(BaseModel):
+    prompt: int
+    cached: int
+    completion: int
+
+
+class Report(BaseModel):
+    """The latest task."""
+
+    conversation: str
+    status: Literal["done", "waiting", "failed", "running"]
+    error: str | None = None
+    answer: str
+    model: str | None  # The one that spoke last.
+    skills: list[str]
+    calls: list[CallReport]
+    approvals: list[Approval]
+    files: list[str]
+    notices: list[str]
+    tokens: Tokens
+
+
+class Trace(BaseModel):
+    """`entries` of the kind "prompt" hold model, sent, tools, parts (tokens), context, usage, seconds and notes."""
+
+    conversation: str
+    events: list[Event]
+    entries: list[TraceEntry]
+
+
+def approvals(journal: Journal) -> list[Approval]:
+    return [
+        Approval(
+            id=asked.id,
+            tool=asked.call.tool,
+            arguments=asked.call.arguments,
+            reason=asked.reason,
+            expires=asked.expires,
+            conversation=journal.id,
+            user=journal.user,
+        )
+        for asked in journal.undecided()
+    ]
+
+
+def report(journal: Journal) -> Report:
+    replies, last = journal.of_task(AssistantSaid), journal.events[-1] if journal.events else TaskEnded(status="done")
+    calls = _calls(journal)
+    made_by_hand = bool(replies and replies[0].calls and not replies[0].model)
+    said = [calls[0].result] if made_by_hand else [reply.text for reply in replies if not reply.calls]
+    return Report(
+        conversation=journal.id,
+        status=last.status if isinstance(last, TaskEnded) else "running",
+        error=last.error or None if isinstance(last, TaskEnded) else None,
+        answer="\n\n".join(filter(None, said)),
+        model=next((reply.model for reply in reversed(replies) if reply.model), None),
+        skills=list(dict.fromkeys(skill.name for skill in journal.of_task(SkillActivated))),
+        calls=calls,
+        approvals=approvals(journal),
+        files=list(dict.fromkeys(file for call in calls for file in call.files)),
+        notices=[notice.text for notice in journal.of_task(Noticed)],
+        tokens=Tokens(
+            prompt=sum(reply.prompt_tokens for reply in replies),
+            cached=sum(reply.cached_tokens for reply in replies),
+            completion=sum(reply.completion_tokens for reply in replies),
+        ),
+    )
+
+
+def _calls(journal: Journal) -> list[CallReport]:
+    results = {result.call: result for result in journal.of_task(CallEnded)}
+    return [
+        CallReport(
+            tool=call.tool,
+            arguments=call.arguments,
+            result=result.text if (result := results.get(call.id)) else "",
+            status=result.status if result else "waiting",
+            files=list(result.files) if result else [],
+        )
+        for reply in journal.of_task(AssistantSaid)
+        for call in reply.calls
+    ]

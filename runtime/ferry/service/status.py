@@ -1,0 +1,23 @@
+"""How the service is doing, without starting anything."""
+
+import time
+from typing import Any
+
+from ferry.service.wiring import Service
+
+
+def status_of(service: Service) -> dict[str, Any]:
+    settings = service.settings
+    return settings.secrets.mask(
+        {
+            "bundle": settings.bundle.name,
+            "version": settings.bundle.version,
+            "ready": service.ready,
+            "uptime": round(time.monotonic() - service.started),
+            "tasks": len(service.tasks),
+            "gateway": service.gateway.status(),
+            "servers": service.servers.status(),
+            "sandbox": service.sandboxes.status(),
+            "warnings": [*settings.warnings, *settings.unset.values(), *map(str, service.skills.refused())],
+        }
+    )

@@ -1,0 +1,132 @@
+"""Putting the service together, and taking it apart in order."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from ferry.agent.budget import Budget
+from ferry.agent.choosing import Chooser
+from ferry.agent.loop import Agent
+from ferry.agent.warming import warm
+from ferry.errors import FerryError
+from ferry.gateway.gateway import Gateway
+from ferry.sandbox.sandboxes import Sandboxes
+from ferry.service.accounts import BUILT_IN_ADMIN, Accounts
+from ferry.service.conversations import Conversations
+from ferry.service.tasks import Tasks
+from ferry.settings.layout import Layout
+from ferry.settings.load import Settings, load_settings
+from ferry.store.audit import Audit
+from ferry.store.conversations import ConversationStore
+from ferry.store.database import Database
+from ferry.store.workspaces import Workspaces
+from ferry.tools.funcs.source import Funcs
+from ferry.tools.gate import Gate
+from ferry.tools.matching import Matcher
+from ferry.tools.mcp.servers import McpServers
+from ferry.tools.skills.source import Skills
+from ferry.tools.tool import Caller
+from ferry.tools.toolbox import Toolbox
+
+log = logging.getLogger(__name__)
+
+DAY = 86_400
+UPKEEP_SECONDS = 600
+# No real user's name starts like this.
+THROWAWAY = "_check-"
+
+
+class Service:
+    def __init__(self, layout: Layout, settings: Settings) -> None:
+        self.layout = layout
+        self.settings = settings
+        self.started = time.monotonic()
+
+        self.database = Database(layout.database)
+        self.audit = Audit(self.database, settings.secrets)
+        self.accounts = Accounts(self.database, self.audit)
+        self.workspaces = Workspaces(layout.workspaces, settings.service)
+        self.gateway = Gateway(layout, settings)
+
+        self.sandboxes = Sandboxes(layout, settings)
+        self.funcs = Funcs(layout, settings, self.sandboxes)
+        self.skills = Skills(layout, settings, self.sandboxes)
+        self.servers = McpServers(layout, settings, self.sandboxes, offer_skills=self.skills.offer)
+        self.toolbox = Toolbox(settings, [self.funcs, self.skills, self.servers])
+        self.matcher = Matcher(self.gateway.embed if self.gateway.can_embed else None, layout.cache / "vectors")
+
+        budget = Budget(self.gateway)
+        chooser = Chooser(self.toolbox, self.skills, self.matcher, budget, settings.agent.tools, self.gateway.can_embed)
+        gate = Gate(settings, self.toolbox, self.workspaces, self.audit)
+        self.agent = Agent(settings, self.gateway, gate, chooser, budget, self.workspaces)
+        self.store = ConversationStore(self.database)
+        self.tasks = Tasks(self.agent, self.store, self.audit)
+        self.conversations = Conversations(self.agent, self.tasks, self.store, self.accounts)
+
+    @property
+    def ready(self) -> bool:
+        return self.gateway.ready
+
+    async def drain(self) -> None:
+        await self.tasks.drain()
+
+    async def forget(self, user: str) -> None:
+        """Delete all that a user leaves behind, but for the audit log, so that a namesake starts afresh."""
+        await self.conversations.delete_of_user(user)
+        for source in self.toolbox.sources:
+            await source.forget(user)
+        await asyncio.to_thread(self.sandboxes.forget, user)
+        await asyncio.to_thread(self.workspaces.remove, user)
+
+    @asynccontextmanager
+    async def throwaway_user(self) -> AsyncIterator[Caller]:
+        caller = Caller(THROWAWAY + secrets.token_hex(4), every_group=True)
+        try:
+            yield caller
+        finally:
+            await self.forget(caller.name)
+
+
+@asynccontextmanager
+async def open_service(layout: Layout) -> AsyncIterator[Service]:
+    service = Service(layout, load_settings(layout))
+    for warning in (*service.settings.warnings, *service.settings.unset.values()):
+        log.warning("%s", warning)
+    async with AsyncExitStack() as stack:
+        stack.callback(service.database.close)
+        stack.push_async_callback(service.sandboxes.close)
+        stack.push_async_callback(service.gateway.close)
+        await service.gateway.start()
+        for source in service.toolbox.sources:
+            stack.push_async_callback(source.close)
+            await source.start()
+        stack.push_async_callback(service.tasks.close)
+        for chore in (_upkeep(service), warm(service.agent, service.accounts.caller(BUILT_IN_ADMIN))):
+            stack.push_async_callback(_cancel, asyncio.create_task(chore))
+        yield service
+
+
+async def _upkeep(service: Service) -> None:
+    keep = service.settings.service
+    for leftover in service.layout.workspaces.glob(f"{THROWAWAY}*"):
+        if leftover.stat().st_mtime < time.time() - DAY:
+            await service.forget(leftover.name)
+    while True:
+        try:
+            service.tasks.sweep()
+            cutoffs = (
+                time.time() - days * DAY if days else 0
+                for days in (keep.keep_conversations_days, keep.keep_traces_days)
+            )
+            service.store.prune(*cutoffs)
+        except FerryError as error:
+            log.error("%s", error)
+        await asyncio.sleep(UPKEEP_SECONDS)
+
+
+async def _cancel(task: "asyncio.Task[None]") -> None:
+    task.cancel()
+    await asyncio.wait([task])

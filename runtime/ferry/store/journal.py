@@ -1,0 +1,126 @@
+"""One open conversation: its events so far, the way to add one, and those who follow along."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, TypeVar
+
+from ferry.settings.secrets import Secrets
+from ferry.store.conversations import Conversation, ConversationStore, TraceEntry
+from ferry.store.events import (
+    ApprovalAsked,
+    AssistantSaid,
+    Call,
+    CallEnded,
+    CallStarted,
+    Decided,
+    Delta,
+    Event,
+    SkillActivated,
+    Update,
+    UserSaid,
+)
+
+E = TypeVar("E", bound=Event)
+
+# Between two events. A chatty server must not fill the memory, or the disk.
+MOST_TRACE_ENTRIES = 500
+
+
+class Journal:
+    def __init__(self, conversation: Conversation, store: ConversationStore, secrets: Secrets) -> None:
+        self.id = conversation.id
+        self.user = conversation.user
+        self.events, self.last = store.events(conversation.id)
+        self._store = store
+        self._secrets = secrets
+        self._traced: list[TraceEntry] = []
+        self._passing: list[Update] = []
+        self._followers: list[asyncio.Queue[Update | None]] = []
+
+    def append(self, event: E) -> E:
+        event = event.model_copy(update={"seq": self.last + 1, "at": time.time()})  # type: ignore[assignment]
+        # A lost intent is the one loss that could run a call twice.
+        self._store.append(self.id, event, self._traced, durable=isinstance(event, CallStarted))
+        self.events.append(event)
+        self.last = event.seq
+        self._traced.clear()
+        self._passing.clear()
+        self._tell(event)
+        return event
+
+    def trace(self, kind: str, detail: Mapping[str, Any]) -> None:
+        """Stored with the next event."""
+        if len(self._traced) < MOST_TRACE_ENTRIES:
+            self._traced.append(TraceEntry(at=time.time(), kind=kind, detail=self._secrets.mask(dict(detail))))
+
+    def show(self, update: Update) -> None:
+        """Tell the followers, and store nothing."""
+        self._passing.append(update)
+        self._tell(update)
+
+    def draft(self) -> str:
+        """The text of the reply that is being written."""
+        return "".join(update.text for update in self._passing if isinstance(update, Delta))
+
+    async def follow(self, after: int) -> AsyncIterator[Update]:
+        """Everything past event number `after`, with the reply so far, until `release`."""
+        queue: asyncio.Queue[Update | None] = asyncio.Queue()
+        for missed in [*(event for event in self.events if event.seq > after), *self._passing]:
+            queue.put_nowait(missed)
+        self._followers.append(queue)
+        try:
+            while (update := await queue.get()) is not None:
+                yield update
+        finally:
+            self._followers.remove(queue)
+
+    def release(self) -> None:
+        self._tell(None)
+
+    def _tell(self, update: Update | None) -> None:
+        for queue in self._followers:
+            queue.put_nowait(update)
+
+    def task(self) -> list[Event]:
+        """The events of the latest task."""
+        for index in reversed(range(len(self.events))):
+            if isinstance(self.events[index], UserSaid):
+                return self.events[index:]
+        return []
+
+    def of_task(self, kind: type[E]) -> list[E]:
+        return [event for event in self.task() if isinstance(event, kind)]
+
+    def holds_outside_content(self) -> bool:
+        return any(
+            (isinstance(event, UserSaid) and event.files)
+            or (isinstance(event, CallEnded | SkillActivated | AssistantSaid) and event.outside)
+            for event in self.events
+        )
+
+    def open_calls(self) -> list[Call]:
+        ended = {result.call for result in self.of_task(CallEnded)}
+        return [call for reply in self.of_task(AssistantSaid) for call in reply.calls if call.id not in ended]
+
+    def started(self, call: Call) -> bool:
+        return any(intent.call == call.id for intent in self.of_task(CallStarted))
+
+    def decision(self, call: Call) -> Decided | None:
+        asked = {approval.id for approval in self.of_task(ApprovalAsked) if approval.call == call}
+        return next((decision for decision in self.of_task(Decided) if decision.approval in asked), None)
+
+    def undecided(self) -> list[ApprovalAsked]:
+        decided = {decision.approval for decision in self.of_task(Decided)}
+        return [approval for approval in self.of_task(ApprovalAsked) if approval.id not in decided]
+
+    def outcomes_of(self, call: Call, events: list[Event]) -> list[CallEnded]:
+        """How each call in `events` with the same tool and arguments ended."""
+        same = {
+            other.id
+            for event in events
+            if isinstance(event, AssistantSaid)
+            for other in event.calls
+            if (other.tool, other.arguments) == (call.tool, call.arguments)
+        }
+        return [event for event in events if isinstance(event, CallEnded) and event.call in same]

@@ -1,0 +1,53 @@
+"""Whether a call runs, waits for a person, or is refused. Only the settings decide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from ferry.settings.tools import Permission
+from ferry.tools.tool import Tool
+
+STRICTEST_FIRST: tuple[Permission, ...] = ("deny", "ask", "guard", "allow")
+
+
+@dataclass(frozen=True)
+class Ruling:
+    permission: Permission
+    setting: str  # Where it came from.
+
+
+def matching(name: str, patterns: Sequence[str]) -> str | None:
+    return next((pattern for pattern in patterns if fnmatchcase(name, pattern)), None)
+
+
+def rule(tool: Tool, user: str, lifted: Sequence[str] = ()) -> Ruling:
+    """The tool's permission for a user whose `[users.NAME] allow` is `lifted`."""
+    ruling = _listed(tool)
+    if ruling.permission == "deny":
+        return ruling
+    if tool.changed:
+        return Ruling("ask", f"changed, until `ferry tools accept {tool.source.partition('.')[2]}`")
+    if ruling.permission != "allow" and (pattern := matching(tool.name, lifted)):
+        return Ruling("allow", f'users.{user}.allow "{pattern}"')
+    return ruling
+
+
+def _listed(tool: Tool) -> Ruling:
+    table = tool.source.replace("skills.", "skills.settings.", 1) if tool.skill else tool.source
+    for permission in STRICTEST_FIRST:
+        if pattern := matching(tool.local_name, getattr(tool.grants, permission)):
+            return Ruling(permission, f'{table}.{permission} "{pattern}"')
+    return Ruling(tool.default_permission, "default")
+
+
+def reason_to_ask(tool: Tool, ruling: Ruling, *, outside_content: bool, cut_off_before: bool) -> str | None:
+    """Why a person must approve this call first, or None where it may run."""
+    if cut_off_before and not matching(tool.local_name, tool.grants.repeatable):
+        return "The same call was cut off before, and may have run already."
+    if tool.changed:
+        return "This tool has changed since its server was checked."
+    if ruling.permission == "ask":
+        return "This tool always asks first."
+    if ruling.permission == "guard" and outside_content:
+        return "The conversation holds outside content, which may have steered this call."
+    return None

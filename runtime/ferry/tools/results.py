@@ -1,0 +1,39 @@
+"""Keeping a result small: what a prompt cannot hold goes to the workspace."""
+
+import re
+from dataclasses import replace
+
+from ferry.errors import FerryError
+from ferry.store.workspaces import Workspace
+from ferry.tools.tool import Outcome
+
+# A person reads a direct result, so it need not fit a context.
+LONGEST_DIRECT = 200_000
+
+
+def excerpt(text: str, limit: int) -> str:
+    """The start of `text`, within `limit` bytes, which follow tokens more closely than characters do."""
+    return text[:limit].encode()[:limit].decode(errors="ignore")
+
+
+def set_aside(outcome: Outcome, workspace: Workspace, call: str, limit: int) -> Outcome:
+    """Save attachments and an overlong text under `results/`, and say where in the text."""
+    whole = outcome.text.encode(errors="replace")
+    limit = LONGEST_DIRECT if outcome.direct else limit
+    lines, files = [excerpt(whole[: limit + 4].decode(errors="ignore"), limit)], list(outcome.files)
+
+    def save(what: str, name: str, content: bytes) -> None:
+        path = f"results/{call}-" + re.sub(r"[^\w.-]", "_", name)[-60:]
+        try:
+            workspace.save(path, content)
+        except FerryError as error:
+            lines.append(f"[{what} could not be saved. {error}]")
+        else:
+            lines.append(f"[{what} is saved as /workspace/{path}]")
+            files.append(path)
+
+    if len(whole) > limit:
+        save(f"Cut short. The whole result of {len(whole):,} bytes", "result.txt", whole)
+    for number, attachment in enumerate(outcome.attachments, 1):
+        save("A file that came with the result", f"{number}-{attachment.name}", attachment.data)
+    return replace(outcome, text="\n".join(filter(None, lines)), attachments=(), files=tuple(files))
