@@ -19,8 +19,18 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
     def __init__(self) -> None:
         super().__init__(limit=LONGEST_LINE, loop=asyncio.get_running_loop())
         self.exited = asyncio.Event()
+        self.group = 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.group = transport.get_extra_info("subprocess").pid
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self.group, signal.SIGKILL)
 
     def process_exited(self) -> None:
+        self.kill()  # Under `sandbox = false`, nothing else ends its children.
         super().process_exited()
         self.exited.set()
 
@@ -33,7 +43,7 @@ class Sandbox:
         self.stdin: asyncio.StreamWriter = pipes.stdin
         self.stdout: asyncio.StreamReader = pipes.stdout
         self.stderr: asyncio.StreamReader = pipes.stderr
-        self._transport, self._exited, self._limits, self._network = transport, pipes.exited, limits, network
+        self._transport, self._pipes, self._limits, self._network = transport, pipes, limits, network
         self._reason: str | None = None
 
     @classmethod
@@ -57,7 +67,7 @@ class Sandbox:
         return self._transport.get_returncode()
 
     async def wait(self) -> int:
-        await self._exited.wait()
+        await self._pipes.exited.wait()
         assert self.returncode is not None
         return self.returncode
 
@@ -65,8 +75,7 @@ class Sandbox:
         """End every process of the sandbox."""
         if self.returncode is None:
             self._reason = self._reason or reason
-            with suppress(ProcessLookupError):
-                os.killpg(self._transport.get_pid(), signal.SIGKILL)
+            self._pipes.kill()
 
     @property
     def stopped_because(self) -> str | None:

@@ -1,0 +1,83 @@
+"""The `playwright` preset: how the browser starts, which of its tools are offered, and what each may do."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from mcp import Client
+
+from ferry.errors import FerryError
+from ferry.sandbox.rules import PROXY_URL
+from ferry.sandbox.spec import WORKSPACE
+from ferry.settings.tools import Server
+from ferry.tools.mcp.content import outcome_of
+from ferry.tools.tool import Outcome, Tool
+
+CHROMIUM = "/usr/bin/chromium-headless-shell"
+
+
+def _tools(names: str) -> frozenset[str]:
+    return frozenset(f"browser_{name}" for name in names.split())
+
+
+OFFERED = _tools("navigate snapshot click type take_screenshot")
+READING = _tools("snapshot take_screenshot find wait_for console_messages network_requests network_request")
+RUN_CODE = _tools("evaluate run_code run_code_unsafe")
+CHANGE_THE_PAGE = _tools("navigate navigate_back click type fill_form select_option press_key handle_dialog wait_for")
+
+
+def expand(server: Server, *, confined: bool) -> Server:
+    """The ordinary server that the preset stands for."""
+    options = [
+        *("-m", "playwright", "mcp", "--headless", "--isolated", "--no-webmcp", "--no-sandbox"),
+        *("--executable-path", CHROMIUM, "--codegen", "none", "--snapshot-mode", "none"),
+        *(("--proxy-server", PROXY_URL) if confined else ()),
+    ]
+    workspace = server.workspace if "workspace" in server.model_fields_set else "write"
+    # A screenshot is a file in the workspace already, and need not come back as a second one.
+    options += ["--output-dir", WORKSPACE, "--image-responses", "omit"] if workspace == "write" else []
+    # Only a tool's own name on a list lifts this denial. "*" does not.
+    denied = sorted(RUN_CODE - {*server.allow, *server.guard, *server.ask})
+    changes = {"command": "python", "args": (*options, *server.args), "deny": (*server.deny, *denied)}
+    return server.model_copy(update={**changes, "workspace": workspace})
+
+
+def adapt(tool: Tool) -> Tool:
+    # Playwright calls a parameter required although it has a default, and fills that in itself.
+    properties = tool.parameters.get("properties", {})
+    required = [name for name in tool.parameters.get("required", ()) if "default" not in properties.get(name, {})]
+    return replace(
+        tool,
+        parameters={**tool.parameters, "required": required},
+        default_permission="allow" if tool.local_name in READING else "guard",
+        offered=tool.local_name in OFFERED,
+    )
+
+
+async def launch(client: Client, seconds: float) -> None:
+    """Chromium starts with the first call, which must not be one that is under the call's time limit."""
+    await client.call_tool("browser_tabs", {"action": "list"}, read_timeout_seconds=seconds)
+
+
+async def call(client: Client, name: str, arguments: dict[str, Any], workspace: Path) -> Outcome:
+    _refuse_overwriting(name, arguments.get("filename"), workspace)
+    outcome = outcome_of(await client.call_tool(name, arguments))
+    if name in CHANGE_THE_PAGE and outcome.status == "ok":
+        # Playwright would put the new page in a file. The model needs it here, and the user not at all.
+        page = outcome_of(await client.call_tool("browser_snapshot", {}))
+        if page.status == "ok":
+            events = re.sub(r"### Page\n(?:- .*\n?)*", "", outcome.text).strip()
+            return replace(outcome, text=f"{events}\n{page.text}".strip())
+    return outcome
+
+
+def _refuse_overwriting(name: str, filename: object, workspace: Path) -> None:
+    """A reading tool runs without asking, so its `filename` must not be a way to destroy a document."""
+    if name not in READING or not isinstance(filename, str):
+        return
+    path = PurePosixPath(os.path.normpath(PurePosixPath(WORKSPACE, filename)))
+    retaken = name == "browser_take_screenshot" and path.suffix.lower() in (".png", ".jpg", ".jpeg")
+    if path.is_relative_to(WORKSPACE) and os.path.lexists(workspace / path.relative_to(WORKSPACE)) and not retaken:
+        raise FerryError(f"{filename} exists already. Choose another filename.")

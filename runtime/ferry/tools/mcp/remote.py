@@ -1,0 +1,97 @@
+"""Speaking to a server at a URL, over Streamable HTTP or the older SSE."""
+
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+from urllib.parse import quote, urlsplit
+
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from ferry.settings.secrets import CALLER
+from ferry.settings.tools import Server
+from ferry.tools.mcp.link import MAX_MESSAGE, Way
+from ferry.tools.mcp.transcript import Streams, Transcript
+
+CONNECT_SECONDS = 10
+
+
+def headers_for(server: Server, user: str) -> dict[str, bytes]:
+    # A header is ASCII on one line, and a user's name need be neither.
+    name = quote(user, safe="@")
+    return {key: value.replace(f"${{{CALLER}}}", name).encode() for key, value in server.headers.items()}
+
+
+class HttpLink:
+    remote = True
+
+    def __init__(self, server: Server, user: str, trust: ssl.SSLContext) -> None:
+        assert server.url
+        self._url, self._headers, self._trust = server.url, headers_for(server, user), trust
+        parts = urlsplit(server.url)
+        # Without the password and the query, where keys are often put.
+        self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self._status = 200
+        self.ways: tuple[Way, ...]
+        if server.transport == "auto":
+            self.ways = ("sse", "auto") if parts.path.rstrip("/").endswith("/sse") else ("auto", "sse")
+        else:
+            self.ways = ("sse",) if server.transport == "sse" else ("auto",)
+
+    @asynccontextmanager
+    async def open(self, way: Way, transcript: Transcript) -> AsyncIterator[Streams]:
+        self._status = 200
+        if way == "sse":
+            async with sse_client(
+                self._url, httpx_client_factory=self._client, max_sse_event_size=MAX_MESSAGE
+            ) as streams:
+                yield streams
+        else:
+            async with (
+                self._client() as client,
+                streamable_http_client(
+                    self._url, http_client=client, max_sse_event_size=MAX_MESSAGE, keep_open_on_network_error=True
+                ) as streams,
+            ):
+                yield streams
+
+    def _client(self, headers: object = None, timeout: object = None, auth: object = None) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            headers=[(key.encode(), value) for key, value in self._headers.items()],
+            verify=self._trust,
+            trust_env=False,
+            # The gate limits a call's time.
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            event_hooks={"response": [self._note_status]},
+        )
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        if response.request.method != "DELETE":
+            self._status = response.status_code
+
+    def fault(self, error: BaseException | None) -> str | None:
+        if cause := _network_cause(error):
+            text = str(cause) or type(cause).__name__
+            hint = ". Put the site's certificate authority in ca/, beside site.toml" if "CERTIFICATE" in text else ""
+            return f"is out of reach at {self._shown}: {text}{hint}"
+        if self._status >= HTTPStatus.BAD_REQUEST:
+            key = "headers" if self._status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) else "url"
+            return f"answered HTTP {self._status} at {self._shown}. Check its {key}"
+        return None
+
+    def may_try_again(self, error: BaseException) -> bool:
+        return not _network_cause(error) and self._status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+
+    def take_refusals(self) -> list[str]:
+        return []
+
+    def locate(self, path: str) -> str:
+        return path
+
+
+def _network_cause(error: BaseException | None) -> httpx2.RequestError | None:
+    while error is not None and not isinstance(error, httpx2.RequestError):
+        error = error.__cause__
+    return error

@@ -1,0 +1,181 @@
+"""One configured server: its tools, and calls to them."""
+
+import asyncio
+import hashlib
+import ssl
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from mcp import Client, MCPError
+from mcp.client._input_required import InputRequiredRoundsExceededError
+from mcp.shared.exceptions import ConnectionClosedError
+from pydantic import ValidationError
+
+from ferry.errors import FerryError
+from ferry.sandbox.plan import authorities_file
+from ferry.sandbox.sandboxes import Sandboxes
+from ferry.sandbox.spec import SandboxSpec
+from ferry.settings.layout import Layout
+from ferry.settings.load import Settings
+from ferry.settings.secrets import CALLER
+from ferry.settings.tools import Server
+from ferry.tools.mcp import browser
+from ferry.tools.mcp.browser_trust import BrowserTrust
+from ferry.tools.mcp.catalogue import Catalogue, Record
+from ferry.tools.mcp.connection import Connection
+from ferry.tools.mcp.content import outcome_of
+from ferry.tools.mcp.link import Link, Way
+from ferry.tools.mcp.listing import Definition, Listing
+from ferry.tools.mcp.pool import Pool, Seat
+from ferry.tools.mcp.program import sandbox_for
+from ferry.tools.mcp.remote import HttpLink
+from ferry.tools.mcp.resources import call_resource_tool, resource_tools
+from ferry.tools.mcp.stdio import StdioLink
+from ferry.tools.mcp.transcript import Transcript
+from ferry.tools.tool import CallContext, Outcome, Tool, tool_name
+
+RELIST_SECONDS = 10
+
+
+@dataclass
+class Surroundings:
+    """What all servers have in common."""
+
+    layout: Layout
+    settings: Settings
+    sandboxes: Sandboxes
+
+    @cached_property
+    def trust(self) -> ssl.SSLContext:
+        return ssl.create_default_context(cafile=authorities_file(self.layout))
+
+    @cached_property
+    def browser_trust(self) -> BrowserTrust:
+        return BrowserTrust(self.layout, self.sandboxes)
+
+    @cached_property
+    def release(self) -> bytes:
+        return self.layout.bundle_file.read_bytes()
+
+
+class McpServer:
+    def __init__(self, name: str, settings: Server, around: Surroundings) -> None:
+        self.name, self.owner, self.around = name, f"servers.{name}", around
+        self.settings = browser.expand(settings, confined=around.sandboxes.confined) if settings.preset else settings
+        self.catalogue = Catalogue(
+            name,
+            around.layout.var / "catalogues" / f"{name}.json",
+            hashlib.sha256(settings.url.partition("?")[0].encode() if settings.url else around.release).hexdigest(),
+            varies_by_user=any(CALLER in value for value in settings.headers.values()),
+        )
+        self.pool = Pool(self.settings, self._connect, around.settings.secrets.mask)
+        self._tools: tuple[Record | None, list[Tool]] = (None, [])
+
+    def tools(self) -> list[Tool]:
+        record = self.catalogue.record
+        if record is not self._tools[0] and record is not None:
+            own = self.catalogue.offered()
+            extra = resource_tools(self.name) if record.accepted.has_resources else {}
+            tools = [self._tool(name, each, record) for name, each in {**extra, **own}.items()]
+            self._tools = record, sorted(tools, key=lambda tool: tool.local_name not in own)
+        return self._tools[1]
+
+    async def start(self, context: CallContext) -> None:
+        """Have a connection ready, and the catalogue compared with what the server lists now."""
+        warm = self.pool.is_warm(context)
+        async with self.pool.use(context) as (connection, _):
+            try:
+                # A remote server can be replaced at any time, without a word.
+                async with asyncio.timeout(RELIST_SECONDS):
+                    await connection.relist(only_if_stale=not (warm and connection.link.remote))
+                if self.settings.preset and not warm:
+                    await browser.launch(connection.client, self.settings.start_timeout)
+                return
+            except (MCPError, ValidationError, TimeoutError):
+                connection.retired = True
+        async with self.pool.use(context):
+            return
+
+    async def request(self, context: CallContext, send: Callable[[Connection], Awaitable[Outcome]]) -> Outcome:
+        """Run one exchange with the server, and turn each way in which it can fail into an outcome."""
+        async with self.pool.use(context) as (connection, listener):
+            connection.link.take_refusals()
+            try:
+                outcome = await send(connection)
+            except asyncio.CancelledError:
+                # A server that is stuck does not heed a cancellation, and would hold up every later call.
+                connection.retired |= not connection.link.remote
+                raise
+            except ConnectionClosedError as error:
+                message = await connection.post_mortem(error, overhear=connection.transcript.may_overhear(context))
+                self.pool.failed(connection, message)
+                return Outcome(f"{message}\nThe call was cut off. It may or may not have taken effect.", "unknown")
+            except MCPError as error:
+                outcome = Outcome(f"{self.owner}: {error.message}", "error")
+            except InputRequiredRoundsExceededError:
+                outcome = Outcome(f"{self.owner} goes on asking for input, and did not finish.", "error")
+            except ValidationError as error:
+                where = ".".join(map(str, error.errors()[0]["loc"]))
+                outcome = Outcome(f"{self.owner} gave a reply that is not valid MCP, at {where}.", "unknown")
+            self.pool.worked(context)
+            notes = list(dict.fromkeys(listener.notes))
+            for refusal in connection.link.take_refusals():
+                if connection.transcript.may_overhear(context):
+                    listener.trace("network", {"server": self.owner, "text": refusal})
+                    notes += [refusal] if outcome.status != "ok" and refusal not in outcome.text else []
+            return replace(outcome, text="\n".join([outcome.text, *notes]).lstrip("\n")) if notes else outcome
+
+    def _tool(self, name: str, definition: Definition, record: Record) -> Tool:
+        # A server can repeat its own secrets in a description.
+        mask = self.around.settings.secrets.mask
+        tool = Tool(
+            name=tool_name("mcp", self.name, name),
+            description=mask(definition.description),
+            parameters=mask(definition.parameters),
+            source=self.owner,
+            local_name=name,
+            grants=self.settings,
+            run=partial(self._call, name, record.changed.get(name)),
+            start=self.start,
+            changed=name in record.changed,
+        )
+        return browser.adapt(tool) if self.settings.preset else tool
+
+    async def _call(
+        self, name: str, judged: Definition | None, arguments: dict[str, Any], context: CallContext
+    ) -> Outcome:
+        async def send(connection: Connection) -> Outcome:
+            record = self.catalogue.record
+            assert record
+            if record.changed.get(name, judged) != judged:
+                raise FerryError(f"The call was not run. {self.catalogue.drift()}")
+            located = {k: connection.link.locate(v) if isinstance(v, str) else v for k, v in arguments.items()}
+            return await self._send(connection.client, name, located, context)
+
+        return await self.request(context, send)
+
+    async def _send(self, client: Client, name: str, arguments: dict[str, Any], context: CallContext) -> Outcome:
+        if name in resource_tools(self.name) and name not in self.catalogue.offered():
+            return await call_resource_tool(client, name, arguments)
+        if self.settings.preset:
+            return await browser.call(client, name, arguments, context.workspace)
+        return outcome_of(await client.call_tool(name, arguments))
+
+    def _connect(self, seat: Seat) -> Connection:
+        link: Link
+        if self.settings.url:
+            link = HttpLink(self.settings, seat.user, self.around.trust)
+        else:
+            legacy = self.catalogue.record is not None and self.catalogue.record.legacy
+            link = StdioLink(self.around.sandboxes, partial(self.sandbox, seat), legacy)
+        transcript = Transcript(self.owner, self.settings.shared, self.around.settings.secrets.mask)
+        return Connection(self.name, link, transcript, self.settings.start_timeout, self._listed)
+
+    async def sandbox(self, seat: Seat) -> SandboxSpec:
+        spec = sandbox_for(self.name, self.settings, seat, self.around.layout)
+        return await self.around.browser_trust.add_to(spec) if self.settings.preset else spec
+
+    def _listed(self, listing: Listing, way: Way) -> None:
+        self.catalogue.observe(listing, legacy=way == "legacy")
