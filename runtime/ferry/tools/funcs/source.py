@@ -1,0 +1,150 @@
+"""The bundle's funcs as tools. Each user's calls go to one sandboxed worker."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ferry
+from ferry.errors import FerryError
+from ferry.sandbox.sandboxes import Sandboxes
+from ferry.sandbox.spec import SandboxSpec
+from ferry.settings.checks import CheckResult
+from ferry.settings.layout import Layout
+from ferry.settings.load import Settings
+from ferry.tools.funcs.catalogue import Catalogue, Entry
+from ferry.tools.funcs.link import Link
+from ferry.tools.funcs.review import warnings_for
+from ferry.tools.tool import CallContext, Caller, Outcome, Tool
+
+log = logging.getLogger(__name__)
+
+INSIDE = "/ferry/funcs"
+# The worker and `ferry.func` come from the running runtime, so the funcs' venv never holds a stale copy.
+RUNTIME = "/ferry/worker/ferry"
+NOBODY = Caller("")
+
+
+class Funcs:
+    def __init__(self, layout: Layout, settings: Settings, sandboxes: Sandboxes) -> None:
+        self._folder = layout.content / "funcs"
+        self._settings = settings.funcs
+        self._unset = settings.unset.get("funcs")
+        self._sandboxes = sandboxes
+        self._links: dict[Caller, Link] = {}
+        self._running: set[Link] = set()
+        self._tools: tuple[Tool, ...] = ()
+        self._problems: list[str] = []
+        sandboxes.when_full(self._reclaim)
+
+    async def start(self) -> None:
+        if not self._settings.enabled or not any((self._folder / "src").rglob("*.py")):
+            return
+        link = self._link(NOBODY, None)
+        try:
+            catalogue = await link.ready()
+        except FerryError as error:
+            catalogue = Catalogue(problems=(str(error),))
+        finally:
+            await self.forget(NOBODY.name)
+        self._problems = list(catalogue.problems)
+        unserved = [
+            entry.name for entry in catalogue.funcs if entry.takes_workspace and self._settings.workspace == "none"
+        ]
+        self._problems += [
+            f'{name} takes ferry_workspace, but has none. Set workspace = "read" or "write" under [funcs].'
+            for name in unserved
+        ]
+        self._tools = tuple(self._tool(entry) for entry in catalogue.funcs if entry.name not in unserved)
+        for problem in self._problems:
+            log.warning("funcs: %s", problem)
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    async def checks(self, context: CallContext) -> list[CheckResult]:
+        if self._unset:
+            return [CheckResult(name="funcs", status="skipped", detail=self._unset, local=False)]
+        if self._problems:
+            # A module may connect to the site as it is imported.
+            return [
+                CheckResult(
+                    name="funcs", status="failed", detail="\n".join(self._problems), local=not self._settings.needs_site
+                )
+            ]
+        if not self._tools:
+            return []
+        try:
+            await self._link(context.caller, context.workspace).ready()
+        except FerryError as error:
+            return [CheckResult(name="funcs", status="failed", detail=str(error))]
+        names = ", ".join(tool.name for tool in self._tools)
+        warnings = (f"warning: {warning}" for warning in warnings_for(self._tools))
+        return [CheckResult(name="funcs", status="ok", detail="\n".join([names, *warnings]))]
+
+    async def forget(self, user: str) -> None:
+        await _end([self._links.pop(caller) for caller in list(self._links) if caller.name == user])
+
+    async def close(self) -> None:
+        await _end(list(self._running))
+
+    def _tool(self, entry: Entry) -> Tool:
+        return Tool(
+            name=entry.name,
+            description=entry.description,
+            parameters=entry.parameters,
+            source="funcs",
+            local_name=entry.name,
+            grants=self._settings,
+            start=self._prepare,
+            run=partial(self._run, entry.name),
+        )
+
+    async def _prepare(self, context: CallContext) -> None:
+        await self._link(context.caller, context.workspace).ready()
+
+    async def _run(self, name: str, arguments: dict[str, Any], context: CallContext) -> Outcome:
+        caller = context.caller
+        request = {"name": name, "arguments": arguments, "user": caller.name, "groups": sorted(caller.groups)}
+        reply = await self._link(caller, context.workspace).call(request)
+        if reply.printed:
+            context.trace("stderr", {"source": "funcs", "text": reply.printed})
+        return Outcome(reply.text, reply.status)
+
+    def _link(self, caller: Caller, workspace: Path | None) -> Link:
+        # By the whole caller: a change of groups changes the folders in the sandbox.
+        link = self._links.get(caller)
+        if link is None or not link.alive:
+            started = link = self._links[caller] = Link(self._sandboxes, self._spec(caller, workspace), self._settings)
+            self._running.add(started)
+            started.task.add_done_callback(lambda _: self._running.discard(started))
+        return link
+
+    def _spec(self, caller: Caller, workspace: Path | None) -> SandboxSpec:
+        return SandboxSpec(
+            owner="funcs",
+            grants=self._settings,
+            user=caller.name,
+            groups=caller.groups,
+            every_group=caller.every_group,
+            workspace=workspace,
+            command=(f"{INSIDE}/venv/bin/python", "-u", "-P", "-m", "ferry.tools.funcs.worker", f"{INSIDE}/src"),
+            binds={INSIDE: self._folder, RUNTIME: Path(ferry.__file__).parent},
+            path=(f"{INSIDE}/venv/bin",),
+            env={"PYTHONPATH": f"{RUNTIME}/.."},
+        )
+
+    def _reclaim(self) -> bool:
+        link = next((link for link in self._links.values() if link.idle), None)
+        if link:
+            link.stop()
+        return link is not None
+
+
+async def _end(links: list[Link]) -> None:
+    for link in links:
+        link.stop()
+    if links:
+        await asyncio.wait([link.task for link in links])

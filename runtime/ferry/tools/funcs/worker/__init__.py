@@ -1,0 +1,1 @@
+"""Runs in the funcs' sandbox and venv, so it imports only pydantic and the standard library."""

@@ -1,0 +1,126 @@
+"""The orders in a file, and the rows that could not be counted."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+from columns import MissingColumnError, find_column
+from tables.amounts import read_numbers
+from tables.dates import Order as DateOrder
+from tables.dates import read_dates
+from tables.grids import Cell, UnreadableError, read_grids, show
+from tables.labels import fold, is_missing, unify
+from tables.layout import Table, find_table
+
+
+@dataclass(frozen=True)
+class Order:
+    city: str
+    amount: Decimal
+    day: date
+
+
+@dataclass(frozen=True)
+class Orders:
+    orders: list[Order]
+    scale: str  # Such as 万元, where the header or the title says that amounts are in it.
+    unread: list[tuple[int, str]]  # A row's number, and what is wrong with it.
+    notes: list[str]
+
+
+def read_orders(path: Path, given: Mapping[str, str], sheet: str, date_order: DateOrder | None) -> Orders:
+    table, (city, amount, day) = _choose(path, given, sheet)
+    amounts = read_numbers(table.column(amount), table.separator)
+    dates = read_dates(table.column(day), date_order, bare_numbers=True)
+    for index, doubt in ((amount, amounts.doubt), (day, dates.doubt)):
+        if doubt:
+            raise UnreadableError(f'{path.name}, column "{table.columns[index]}": {doubt}')
+    if len(amounts.units) > 1 or "%" in amounts.units:
+        raise UnreadableError(
+            f'{path.name}: column "{table.columns[amount]}" has amounts in {" and ".join(amounts.units)}. '
+            "Convert them to one currency."
+        )
+    cities = unify(
+        [show(cell) for cell in table.column(city)], lambda name: fold(name).rstrip(".。").removesuffix("市")
+    )
+
+    orders = []
+    unread = [(row.number, f"it has {why}") for row, why in table.asides if why == "more fields than the header"]
+    for row, name, value, moment in zip(table.rows, cities, amounts.values, dates.values, strict=True):
+        if not is_missing(name) and value is not None and moment:
+            orders.append(Order(name, value, moment.date()))
+            continue
+        faults = {city: is_missing(name), amount: value is None, day: moment is None}
+        words = (_fault(table.columns[index], row.cells[index]) for index, is_bad in faults.items() if is_bad)
+        unread.append((row.number, ", ".join(words)))
+    unread.sort()
+    if not orders:
+        rows = "; ".join(f"row {number}: {why}" for number, why in unread[:3])
+        raise UnreadableError(
+            f"{path.name}: none of its {len(unread)} rows can be read ({rows}). Correct them, or name other columns."
+            if unread
+            else f"{path.name} has a header but no orders."
+        )
+    notes = [dates.assumed] if dates.assumed else []
+    return Orders(orders, _scale(table, amount), unread, notes + _asides(table, amount, amounts.values))
+
+
+def _choose(path: Path, given: Mapping[str, str], sheet: str) -> tuple[Table, list[int]]:
+    """The one sheet that holds orders, and its three columns."""
+    grids = read_grids(path)
+    names = ", ".join(grid.name for grid in grids)
+    if sheet and not grids[0].separator:
+        grids = [grid for grid in grids if fold(grid.name) == fold(sheet)]
+        if not grids:
+            raise UnreadableError(f'{path.name} has no sheet "{sheet}". Its sheets are: {names}.')
+    found: list[tuple[Table, list[int]]] = []
+    missing = []
+    for table in map(find_table, [grid for grid in grids if not grid.hidden] or grids):
+        where = path.name if table.separator else f'{path.name}, sheet "{table.name}"'
+        try:
+            found.append((table, [find_column(table, role, name) for role, name in given.items()]))
+        except MissingColumnError as error:
+            missing.append(f"{where}: {error}")
+        except UnreadableError as error:
+            raise UnreadableError(f"{where}: {error}") from None
+    if not found:
+        raise UnreadableError("\n".join(missing))
+    found = [each for each in found if each[0].rows] or found[:1]
+    if len(found) > 1:
+        options = ", ".join(f'"{table.name}"' for table, _ in found)
+        raise UnreadableError(f"{path.name} has orders on several sheets: {options}. Ask which, and give it as sheet.")
+    return found[0]
+
+
+def _fault(column: str, cell: Cell) -> str:
+    return f"{column} is empty" if cell == "" else f'{column} is "{show(cell)[:40]}"'
+
+
+def _scale(table: Table, amount: int) -> str:
+    units = [show(row.cells[amount]) for row, why in table.asides if why == "units"]
+    title = [show(cell) for row in table.above for cell in row.filled if "单位" in show(cell)]
+    found = re.search(r"百?[千万亿]元|thousands|millions", " ".join([table.columns[amount], *units, *title]))
+    return found[0] if found else ""
+
+
+def _asides(table: Table, amount: int, values: list[Decimal | None]) -> list[str]:
+    """Rows of totals are checked against the orders. Those that agree need no word."""
+    totals = [row for row, why in table.asides if why == "totals"]
+    stated = read_numbers([*table.column(amount), *(row.cells[amount] for row in totals)], table.separator).values
+    events = sorted(zip([row.number for row in [*table.rows, *totals]], stated, strict=True))
+    numbers = {row.number for row in totals}
+    whole = sum(value or 0 for value in values)
+    notes, since = [], Decimal(0)
+    for number, value in events:
+        if number not in numbers:
+            since += value or 0
+            continue
+        if value is not None and min(abs(value - since), abs(value - whole)) >= Decimal("0.01"):
+            notes.append(
+                f"Row {number} is a total of {value:.2f}, which differs from the orders. 该汇总行与明细不符，未计入。"
+            )
+        since = Decimal(0)
+    return notes

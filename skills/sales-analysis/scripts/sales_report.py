@@ -1,0 +1,79 @@
+"""The report in Markdown. It goes to the user as it is, so its words are in both languages."""
+
+from collections import Counter, defaultdict
+from datetime import date, timedelta
+from decimal import ROUND_HALF_UP, Decimal, localcontext
+
+from orders import Order, Orders
+from tables.labels import markdown_row, markdown_text
+
+PERIODS = ("day", "week", "month")
+NAMED_ROWS = 50
+
+
+def report(found: Orders, period: str) -> str:
+    gmv = _by_city(found.orders)
+    counts = Counter(order.city for order in found.orders)
+    cities = sorted(gmv, key=lambda city: (-gmv[city], city))
+    table = [
+        markdown_row(["City 城市", "Orders 订单数", f"GMV ({found.scale})" if found.scale else "GMV"]),
+        "| --- | ---: | ---: |",
+        *(markdown_row([city, str(counts[city]), _rounded(gmv[city], 2)]) for city in cities),
+    ]
+    top = markdown_text(", ".join(city for city in cities if gmv[city] == gmv[cities[0]]))
+    days = [order.day for order in found.orders]
+    total = _rounded(sum(gmv.values(), Decimal(0)), 2)
+    summary = (
+        f"{top} sold the most, of {len(days)} orders worth {total} from {min(days)} to {max(days)}. "
+        f"共 {len(days)} 单，{top}销售额最高。"
+    )
+    parts = ["\n".join(table), _growth(found.orders, period), summary, _unread(found.unread)]
+    return "\n\n".join(filter(None, [*parts, *map(markdown_text, found.notes[:NAMED_ROWS])]))
+
+
+def _by_city(orders: list[Order]) -> dict[str, Decimal]:
+    gmv: dict[str, Decimal] = defaultdict(Decimal)
+    for order in orders:
+        gmv[order.city] += order.amount
+    return gmv
+
+
+def _rounded(value: Decimal, places: int) -> str:
+    with localcontext(rounding=ROUND_HALF_UP):
+        return f"{value:z.{places}f}"
+
+
+def _period_of(day: date, period: str) -> str:
+    if period == "week":
+        monday = day - timedelta(days=day.weekday())
+        return f"{monday} – {monday + timedelta(days=6):%m-%d}"
+    return day.isoformat() if period == "day" else day.isoformat()[:7]
+
+
+def _growth(orders: list[Order], period: str) -> str:
+    """The last period that has orders, against the one before it that has some."""
+    periods = defaultdict(list)
+    for order in orders:
+        periods[_period_of(order.day, period)].append(order)
+    if len(periods) < 2:
+        return f"No growth to show: all orders are in one {period}. 只有一期数据，无法计算增长。"
+    earlier, last = sorted(periods)[-2:]
+    before, after = _by_city(periods[earlier]), _by_city(periods[last])
+    rates = {city: (after.get(city, 0) - base) / base * 100 for city, base in before.items() if base > 0}
+    lines = [f"Fastest growth 增长最快 ({earlier} → {last}):", ""]
+    for rank, city in enumerate(sorted(rates, key=lambda city: (-rates[city], city))[:3], 1):
+        lines.append(f"{rank}. {markdown_text(city)} {'+' * (rates[city] > 0)}{_rounded(rates[city], 1)}%")
+    if new := sorted(after.keys() - rates.keys()):
+        lines += ["", f"No sales before to compare with 上期无销售: {markdown_text(', '.join(new))}"]
+    return "\n".join(lines)
+
+
+def _unread(rows: list[tuple[int, str]]) -> str:
+    if not rows:
+        return ""
+    count = f"{len(rows)} rows" if len(rows) > 1 else "1 row"
+    lines = [f"**Not counted: {count} could not be read. 以下行无法读取，未计入。**", ""]
+    lines += [f"- Row {number}: {markdown_text(why)}" for number, why in rows[:NAMED_ROWS]]
+    if rest := rows[NAMED_ROWS:]:
+        lines.append(f"- and {len(rest)} more, from row {rest[0][0]} to row {rest[-1][0]}")
+    return "\n".join(lines)
