@@ -1,0 +1,1 @@
+"""An MCP server that reads, searches and queries a user's documents."""

@@ -1,0 +1,180 @@
+"""Read-only SQL over a file's sheets, in a database that lives in memory for one query."""
+
+import re
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from documents.columns import Column, read_column
+from documents.reading import PIECE_BYTES
+from tables.dates import Order
+from tables.grids import UnreadableError, read_grids, show
+from tables.labels import fold, markdown_header, markdown_row
+from tables.layout import Table, find_table
+
+SECONDS = 20
+LONGEST_VALUE = 1_000_000
+COUNTED_ROWS = 1_000_000
+
+_ALLOWED = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    table: Table
+    columns: list[Column]
+
+
+def query(path: Path, sql: str, date_order: Order | None) -> str:
+    status = path.stat()
+    sheets = _sheets(path, status.st_mtime_ns, status.st_size, date_order)
+    sql = re.sub(r"^```\w*\s|```$", "", sql.strip()).strip()
+    if not sql:
+        return "\n\n".join(_describe(name, sheet) for name, sheet in _named(sheets).items())
+    with closing(sqlite3.connect(":memory:")) as database:
+        names = _named(sheets) | _aliases(sheets, path, sql)
+        _fill(database, names, sql)
+        used: set[tuple[str, str]] = set()
+        _confine(database, used)
+        try:
+            cursor = database.execute(sql)
+            notes = list(_notes(names, used, sql))
+            return "\n\n".join([_result(cursor), *(f"[{note}]" for note in notes[:8])])
+        except (sqlite3.Error, MemoryError) as error:
+            raise UnreadableError(_explain(error, sheets)) from error
+
+
+@lru_cache(maxsize=1)
+def _sheets(path: Path, _changed: int, _size: int, date_order: Order | None) -> list[Sheet]:
+    tables = map(find_table, sorted(read_grids(path), key=lambda grid: grid.hidden))
+    return [Sheet(table, [read_column(table, i, date_order) for i in range(len(table.columns))]) for table in tables]
+
+
+def _named(sheets: list[Sheet]) -> dict[str, Sheet]:
+    return {"data" if sheet.table.separator else sheet.table.name: sheet for sheet in sheets}
+
+
+def _aliases(sheets: list[Sheet], path: Path, sql: str) -> dict[str, Sheet]:
+    """A file with one table also answers to `data` and to its own name. A sheet of notes is no table."""
+    tables = [sheet for sheet in sheets if len(sheet.columns) > 1] or sheets
+    if len(tables) > 1:
+        return {}
+    taken = set(map(fold, _named(sheets)))
+    wanted = {fold(name): name for name in ("data", path.stem, path.name) if fold(name) in fold(sql)}
+    return {name: tables[0] for key, name in wanted.items() if key not in taken}
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _fill(database: sqlite3.Connection, names: dict[str, Sheet], sql: str) -> None:
+    for name, sheet in names.items():
+        if fold(name.replace('"', "")) not in fold(sql.replace('"', "").replace("''", "'")):
+            continue
+        kinds = {"number": "NUMERIC", "date": "TEXT", "text": "TEXT COLLATE NOCASE"}
+        columns = ", ".join(f"{_quoted(column.name)} {kinds[column.kind]}" for column in sheet.columns)
+        try:
+            database.execute(f"CREATE TABLE {_quoted(name)} ({columns})")
+            rows = zip(*(column.values for column in sheet.columns), strict=True)
+            database.executemany(f"INSERT INTO {_quoted(name)} VALUES ({', '.join('?' * len(sheet.columns))})", rows)
+        except sqlite3.Error as error:
+            raise UnreadableError(f'The sheet "{name}" cannot be a table: {error}. Use read for it.') from error
+    database.commit()
+
+
+def _confine(database: sqlite3.Connection, used: set[tuple[str, str]]) -> None:
+    """From here on it can only select, for a limited time. `used` gathers the tables and columns that are read."""
+
+    def authorize(action: int, table: str | None, column: str | None, *_: str | None) -> int:
+        if action == sqlite3.SQLITE_READ:
+            used.add((fold(table or ""), column or ""))
+        return sqlite3.SQLITE_OK if action in _ALLOWED else sqlite3.SQLITE_DENY
+
+    database.execute("PRAGMA hard_heap_limit = 1000000000")
+    database.execute("PRAGMA temp_store = MEMORY")
+    if sys.version_info >= (3, 12):
+        # Or a misspelled "column" would be taken for a string, and add up to 0.
+        database.setconfig(sqlite3.SQLITE_DBCONFIG_DQS_DML, False)
+    database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
+    database.set_authorizer(authorize)
+    deadline = time.monotonic() + SECONDS
+    database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+
+
+def _notes(names: dict[str, Sheet], used: set[tuple[str, str]], sql: str) -> Iterator[str]:
+    """What the reader of this result must know about the cells behind it."""
+    for name, sheet in names.items():
+        read = {column for table, column in used if table == fold(name)}
+        for column in sheet.columns:
+            if column.name in read and column.doubt and fold(column.name) in fold(sql):
+                raise UnreadableError(f'Column "{column.name}" is ambiguous: {column.doubt}')
+            if column.name in read and (column.note or column.doubt):
+                yield f'Column "{column.name}": {column.note or column.doubt}'
+        if read and (left_out := _left_out(sheet.table)):
+            yield left_out
+
+
+def _left_out(table: Table) -> str:
+    rows = ", ".join(f"row {row.number} ({why})" for row, why in table.asides[:5])
+    return f"Left out: {rows}{f' and {len(table.asides) - 5} more' if table.asides[5:] else ''}." if rows else ""
+
+
+def _result(cursor: sqlite3.Cursor) -> str:
+    if cursor.description is None:
+        raise UnreadableError("sql holds no statement. Give one, such as SELECT count(*) FROM data.")
+    lines = [markdown_header([column[0] for column in cursor.description])]
+    room, count = PIECE_BYTES - 400 - len(lines[0].encode()), 0
+    for count, row in enumerate(cursor, 1):
+        if room >= 0 or count == 1:
+            line = markdown_row(map(_shown, row))
+            room -= len(line.encode()) + 1
+            if room >= 0 or count == 1:
+                lines.append(line)
+        elif count > COUNTED_ROWS:
+            break
+    if count == 0:
+        lines.append("\n[No row matches.]")
+    elif count >= len(lines):
+        total = f"over {COUNTED_ROWS}" if count > COUNTED_ROWS else count
+        lines.append(f"\n[The first {len(lines) - 1} of {total} rows. Use WHERE, GROUP BY, or LIMIT with OFFSET.]")
+    return "\n".join(lines)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        # A sum of cents is not exact in binary; 14 digits hide that.
+        return f"{round(value, 9):z.14g}" if abs(value) < 1e12 else f"{value:.2f}".removesuffix(".00")
+    text = "NULL" if value is None else str(value)
+    return text if len(text) <= 500 else text[:500] + "…"
+
+
+def _schema(name: str, sheet: Sheet) -> str:
+    columns = ", ".join(f"{_quoted(column.name)} {column.kind}" for column in sheet.columns)
+    return f"Table {_quoted(name)}, {len(sheet.table.rows)} rows: {columns}."
+
+
+def _describe(name: str, sheet: Sheet) -> str:
+    above = " ".join(show(cell) for row in sheet.table.above for cell in row.filled)[:200]
+    rows = zip(*(column.values[:2] for column in sheet.columns), strict=True)
+    sample = [
+        markdown_header(sheet.table.columns),
+        *(markdown_row(_shown(value)[:40] for value in row) for row in rows),
+    ]
+    notes = [f'Column "{column.name}": {column.doubt}' for column in sheet.columns if column.doubt]
+    lines = [_schema(name, sheet), f"Above it: {above}" if above else "", *notes, _left_out(sheet.table)]
+    return "\n".join([*filter(None, lines), "", *sample])
+
+
+def _explain(error: Exception, sheets: list[Sheet]) -> str:
+    if isinstance(error, MemoryError) or str(error) == "interrupted":
+        return f"The query was stopped: it took over {SECONDS} s or 1 GB. Simplify it."
+    if re.search("not authorized|authorization denied|one statement|may not be modified", str(error)):
+        return "query is read-only: it runs one SELECT statement on this file, and nothing else."
+    tables = " ".join(_schema(name, sheet) for name, sheet in _named(sheets).items())
+    return f"{str(error).rstrip('?.')}. {tables} Dates are text such as '2026-01-31'."
