@@ -40,7 +40,7 @@ def requirements_of(skill: Skill) -> list[Requirement]:
     for path in files_of(skill.folder):
         file = skill.folder / path
         if path in ("requirements.txt", "scripts/requirements.txt"):
-            found += _listed(file, set())
+            found += listed_in(file)
         elif not path.startswith("evals/") and path not in skill.resources and interpreter_of(file) == "python3":
             found += _inline(file)
     for requirement in found:
@@ -50,6 +50,11 @@ def requirements_of(skill: Skill) -> list[Requirement]:
             message = f"`{requirement.text}` is not a requirement. Write a name and versions, such as `pandas>=2`."
             raise SkillError(requirement.file, requirement.line, message) from None
     return found
+
+
+def listed_in(file: Path) -> list[Requirement]:
+    """What a requirements file asks for, with the files that it includes."""
+    return _listed(file, set())
 
 
 def _listed(file: Path, seen: set[Path]) -> list[Requirement]:

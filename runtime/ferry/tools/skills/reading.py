@@ -10,7 +10,7 @@ from ferry.tools.skills.skill import Skill, SkillError
 from ferry.tools.skills.text import read_text
 from ferry.tools.tool import CallContext, Outcome, Tool, tool_name
 
-PAGE_BYTES = 4000
+PAGE_BYTES = 3900  # With its last line, a page fits the smallest result that the agent takes whole.
 
 
 def read_tool(skill: Skill, grants: Grants) -> Tool:

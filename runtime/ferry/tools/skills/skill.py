@@ -1,13 +1,16 @@
 """A loaded skill, and the problems that loading can find."""
 
 import difflib
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ferry.errors import FerryError, NotFoundError
 from ferry.tools.matching import Entry
+
+_MORE_OF_A_NAME = re.compile(r"[a-z0-9_/-]|\.[a-z0-9]")
 
 
 @dataclass(frozen=True)
@@ -108,3 +111,11 @@ class Skill:
             nearest = ", ".join(difflib.get_close_matches(path[:200], choices, n=5, cutoff=0))
             raise NotFoundError(f"The {self.name} skill has no {given[:200]!r}. The nearest are: {nearest}.")
         return path
+
+
+def named_in(message: str, skills: Iterable[Skill]) -> Skill | None:
+    """The skill that a message names by starting with `/name`. Chinese may follow with no space between."""
+    start = message.lstrip()[:300].casefold().replace("／", "/", 1)
+    candidates = [skill for skill in skills if start.startswith(f"/{skill.name.casefold()}")]
+    named = [skill for skill in candidates if not _MORE_OF_A_NAME.match(start, len(skill.name.casefold()) + 1)]
+    return max(named, key=lambda skill: len(skill.name), default=None)
