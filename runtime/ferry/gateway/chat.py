@@ -35,6 +35,7 @@ class ChatRequest:
     tools: tuple[ToolSpec, ...] = ()
     tool_choice: Literal["auto", "none", "required"] = "auto"
     parallel_calls: bool = True
+    strict_calls: bool = False  # For a caller that validates nothing itself: the model redoes a call that does not fit.
     response_schema: dict[str, Any] | None = None
     max_tokens: int | None = None
     temperature: float | None = None
@@ -54,11 +55,13 @@ class Progress:
 @dataclass(frozen=True)
 class Text:
     text: str
+    model: str = ""
 
 
 @dataclass(frozen=True)
 class Reasoning:
     text: str
+    model: str = ""
 
 
 @dataclass(frozen=True)

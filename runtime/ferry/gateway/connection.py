@@ -1,0 +1,185 @@
+"""HTTP to one model server, with each way of failing told apart and worded for the operator."""
+
+import asyncio
+import json
+import math
+import re
+import socket
+import ssl
+import time
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import httpx
+
+from ferry.errors import FerryError
+from ferry.gateway.faults import ModelError, PromptTooLongError, RejectedError, UnavailableError
+from ferry.gateway.wire import Json
+
+# Lets the other side's logs tell Ferry's own questions from a user's.
+PROBE_HEADER = {"X-Ferry-Probe": "1"}
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|too large to process", re.IGNORECASE)
+_NO_SUCH_MODEL = re.compile(
+    r"model\b.{0,80}(not found|not exist|not_found)|(unknown|invalid|no such) model|^model: ", re.IGNORECASE
+)
+_USUAL_RETRY_AFTER, _LONGEST_RETRY_AFTER = 2, 3600
+
+
+class Connection:
+    def __init__(
+        self, name: str, client: httpx.AsyncClient, silence: float | None, mask: Callable[[str], str] = str
+    ) -> None:
+        self.name = name
+        self._client = client
+        self._silence = silence
+        self._mask = mask
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def fetch(self, path: str, body: Json | None = None) -> Json:
+        """GET, or POST where there is a body."""
+        async with aclosing(self.events(path, body)) as events:
+            return ([event async for event in events] or [{}])[0]
+
+    async def events(self, path: str, body: Json | None, *, probe: bool = False) -> AsyncGenerator[Json, None]:
+        """The objects of a server-sent stream, or the one object of a server that answers all at once."""
+        request = self._client.build_request(
+            "GET" if body is None else "POST",
+            path,
+            # Half of a surrogate pair is legal in the JSON that clients send, but cannot be written as UTF-8.
+            content=None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace"),
+            headers={"Content-Type": "application/json", **(PROBE_HEADER if probe else {})},
+        )
+        with self._diagnosing():
+            async with asyncio.timeout(self._silence):
+                response = await self._client.send(request, stream=True)
+            async with aclosing(response), aclosing(self._payloads(response)) as payloads:
+                while True:
+                    # Comments that only keep the connection open do not count as a sign of life.
+                    async with asyncio.timeout(self._silence):
+                        payload = await anext(payloads, None)
+                    if payload is None:
+                        return
+                    yield self._parsed(payload)
+
+    async def _payloads(self, response: httpx.Response) -> AsyncGenerator[bytes, None]:
+        if not response.is_success or "event-stream" not in response.headers.get("content-type", ""):
+            await response.aread()
+            if not response.is_success or response.text.lstrip().startswith("<"):
+                raise self._refusal(response)
+            if not response.text.lstrip().startswith(("data:", "event:")):
+                yield response.content
+                return
+        # httpx's own lines also break at U+2028 and its like, which JSON leaves unescaped.
+        rest = b""
+        async for received in response.aiter_bytes():
+            *lines, rest = (rest + received).split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:") and line[5:].strip():
+                    yield line[5:].strip()
+
+    def _parsed(self, payload: bytes) -> Json:
+        if payload == b"[DONE]":
+            return {"done": True}
+        try:
+            event = json.loads(payload.decode(errors="replace"))
+        except ValueError:
+            event = None
+        if not isinstance(event, dict):
+            start = self._mask(payload.decode(errors="replace"))[:80]
+            raise ModelError(f"{self.name} sent something that is not a JSON object: {start!r}. Check url and api.")
+        if event.get("error"):
+            reason = self._reason(event)
+            raise self._too_long(reason) or UnavailableError(f"{self.name} failed while answering: {reason}")
+        return event
+
+    def _refusal(self, response: httpx.Response) -> FerryError:
+        status, is_page = response.status_code, response.text.lstrip().startswith("<")
+        try:
+            reason = self._reason(response.json())
+        except ValueError:
+            reason = response.reason_phrase if is_page else self._reason(response.text)
+        if too_long := self._too_long(reason):
+            return too_long
+        if status in (408, 429) or status >= 500:
+            pause = _retry_after(response)
+            if status == 429:
+                pause = _USUAL_RETRY_AFTER if pause is None else pause
+            state = "is overloaded" if status == 429 else "failed"
+            return UnavailableError(f"{self.name} {state} (HTTP {status}): {reason}", pause)
+        if status in (401, 403) and not is_page:
+            return ModelError(f"{self.name} refused the key (HTTP {status}): {reason} Check api_key.")
+        if _NO_SUCH_MODEL.search(reason):
+            return ModelError(f"{self.name} does not know that model name: {reason} Check model.")
+        if status in (404, 405):
+            return ModelError(f"{self.name} has no {response.url.path} (HTTP {status}). Check url and api.")
+        if response.is_redirect:
+            target = response.headers.get("location", "").partition("?")[0]
+            return ModelError(
+                f"{self.name} redirects to {target}, perhaps a login page. Set url to the API's own address."
+            )
+        if is_page:
+            return ModelError(
+                f"{self.name} answered with an HTML page (HTTP {status}), probably a login page. "
+                "Set url to the API's own address, and give its api_key or headers."
+            )
+        return RejectedError(f"{self.name} rejected the request (HTTP {status}): {reason}")
+
+    def _too_long(self, reason: str) -> PromptTooLongError | None:
+        if not _TOO_LONG.search(reason):
+            return None
+        return PromptTooLongError(f"The text is too long for {self.name}: {reason} Send less.")
+
+    def _reason(self, error: Any) -> str:
+        while isinstance(error, dict) and (key := next((k for k in ("error", "message", "detail") if k in error), "")):
+            error = error[key]
+        return " ".join(self._mask(str(error)).split())[:400].rstrip(".") + "."
+
+    @contextmanager
+    def _diagnosing(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError:
+            raise UnavailableError(
+                f"{self.name} was silent for {self._silence:g} s. If it is only slow, raise its timeout."
+            ) from None
+        except (httpx.HTTPError, ssl.SSLError) as error:
+            raise UnavailableError(f"{self.name} {self._mask(_diagnosis(error))}") from None
+
+
+def _diagnosis(error: BaseException) -> str:
+    for cause in _causes(error):
+        match cause:
+            case socket.gaierror():
+                return "has a host name that does not resolve. Check the name in url, and the host's DNS or /etc/hosts."
+            case ssl.SSLCertVerificationError():
+                return (
+                    f"has a certificate that is not trusted: {cause.verify_message}. Copy its authority's "
+                    "certificate into ca/, beside site.toml, and check the name in url and the host's clock."
+                )
+            case ssl.SSLError() if isinstance(error, httpx.ConnectError):
+                return f"does not speak TLS ({cause.reason}). Check whether url should start with http://."
+            case ConnectionRefusedError():
+                return "refused the connection. Check that it is running, and the port in url."
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+        return f"cannot be reached: {str(error) or 'no answer'}. Check the address, the firewall and proxy."
+    return f"broke off the connection: {str(error) or type(error).__name__}."
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    yield error
+    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]
+    for cause in filter(None, inner):
+        yield from _causes(cause)
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    value = response.headers.get("retry-after", "")
+    try:
+        seconds = mktime_tz(date) - time.time() if (date := parsedate_tz(value)) else float(value)
+    except ValueError:
+        return None
+    return min(max(seconds, 0), _LONGEST_RETRY_AFTER) if math.isfinite(seconds) else None

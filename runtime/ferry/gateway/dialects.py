@@ -1,0 +1,94 @@
+"""Tools, calls and results as plain conversation, for a model whose server cannot be trusted with them."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ferry.gateway.chat import ChatRequest, Message, ToolCall, ToolSpec
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    rules: str  # With {tools}.
+    listed: bool  # Whether the calls of one reply share one JSON list.
+    after_results: str
+    # Trained to call or else refuse, so it cannot be left to decide, nor to answer, with its rules in force.
+    eager: bool = False
+
+    def render(self, request: ChatRequest) -> tuple[Message, ...]:
+        """Alternating turns. A longer conversation renders to the same start, so the engine's cache holds."""
+        later = {name for message in request.messages for name in message.offers}
+        rules = [message.content for message in request.messages if message.role == "system"]
+        if request.tools:
+            rules.append(self.rules.replace("{tools}", _tools(t for t in request.tools if t.name not in later)))
+        turns = [Message("system", "\n\n".join(rules))] if rules else []
+        for message, following in zip(request.messages, (*request.messages[1:], None), strict=True):
+            if message.role == "system":
+                continue
+            turn = self._turn(message, [tool for tool in request.tools if tool.name in message.offers])
+            if message.role == "tool" and (following is None or following.role != "tool"):
+                turn = replace(turn, content=f"{turn.content}\n{self.after_results}")
+            if turns and turns[-1].role == turn.role:
+                earlier = turns.pop()
+                turn = Message(turn.role, f"{earlier.content}\n\n{turn.content}", images=earlier.images + turn.images)
+            turns.append(turn)
+        return tuple(turns)
+
+    def _turn(self, message: Message, offered: list[ToolSpec]) -> Message:
+        more = f"You now also have these tools:\n{_tools(offered)}" if offered else ""
+        if message.role == "user":
+            parts = [more, message.content]
+        elif message.role == "tool":
+            parts = [f"<tool_response>\n{message.content}\n</tool_response>", more]
+        else:
+            parts = [more, message.content, self._calls(message.calls) if message.calls else ""]
+        role = "user" if message.role == "tool" else message.role
+        return Message(role, "\n\n".join(filter(None, parts)), images=message.images)
+
+    def _calls(self, calls: tuple[ToolCall, ...]) -> str:
+        written = [{"name": call.name, "arguments": call.arguments} for call in calls]
+        if self.listed:
+            return f"<tool_call>{_json(written)}</tool_call>"
+        return "\n".join(f"<tool_call>\n{_json(call)}\n</tool_call>" for call in written)
+
+
+def _tools(tools: Iterable[ToolSpec]) -> str:
+    return f"<tools>{_json([vars(tool) for tool in tools])}</tools>"
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+GENERAL = Dialect(
+    name="general",
+    rules="""You have these tools:
+{tools}
+
+To call one, write this, once for each call, and then stop and wait for the result:
+<tool_call>
+{"name": "the tool's name", "arguments": {"parameter": "value"}}
+</tool_call>
+
+Call a tool only when the request needs it. Otherwise answer in plain words.""",
+    listed=False,
+    after_results="Call another tool if you need one. Otherwise answer the request in plain words, from these results.",
+)
+
+SMOLLM2 = Dialect(
+    name="smollm2",
+    rules="""You have access to the following tools:
+{tools}
+
+<tool_call>[{"name": "func_name", "arguments": {"argument": "value"}}]</tool_call>""",
+    listed=True,
+    after_results="Use this to answer my request in plain words.",
+    eager=True,
+)
+
+
+def dialect_for(*names: str) -> Dialect:
+    """By whatever is known of the model: its name, its file, its template."""
+    return SMOLLM2 if any("smollm2" in name.lower() or "named SmolLM," in name for name in names) else GENERAL

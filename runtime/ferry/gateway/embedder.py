@@ -1,0 +1,67 @@
+"""The embedding model, on an engine of its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ferry.gateway.engine import Engine
+from ferry.gateway.faults import PromptTooLongError
+from ferry.gateway.gguf import read_header
+from ferry.gateway.sizing import share_of_host
+from ferry.gateway.wire import Json
+from ferry.settings.layout import Layout
+
+# A text must be read in one batch, whose memory grows with its square.
+_LONGEST = 2048
+_TEXTS_AT_ONCE = 32
+
+
+class Embedder:
+    def __init__(self, layout: Layout, path: Path) -> None:
+        self.engine = Engine(layout, "embedding", "The embedding model")
+        self.name = path.stem
+        self._path = path
+        self._context = _LONGEST
+
+    def start(self) -> None:
+        self.engine.start(self._arguments)
+
+    def status(self) -> Json:
+        return {"model": self.name, **self.engine.status()}
+
+    async def embed(self, texts: Sequence[str], *, truncate: bool) -> tuple[list[list[float]], int]:
+        """Vectors of length 1, and the number of tokens read.
+
+        Raises: PromptTooLongError, unless `truncate`.
+        """
+        await self.engine.wait()
+        vectors, tokens = [], 0
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            inputs = [await self._fitted(text or " ", truncate) for text in texts[start : start + _TEXTS_AT_ONCE]]
+            reply = await self.engine.connection.fetch("v1/embeddings", {"input": inputs})
+            vectors += [each["embedding"] for each in sorted(reply["data"], key=lambda each: each["index"])]
+            tokens += reply["usage"]["prompt_tokens"]
+        return vectors, tokens
+
+    async def _fitted(self, text: str, truncate: bool) -> str | list[int]:
+        limit = self._context - 2
+        if len(text.encode(errors="replace")) < limit - 4:
+            return text
+        body = {"content": text[: limit * 32], "add_special": True}
+        tokens: list[int] = (await self.engine.connection.fetch("tokenize", body))["tokens"]
+        if len(tokens) <= limit and len(text) <= limit * 32:
+            return tokens
+        if not truncate:
+            raise PromptTooLongError(f"The embedding model reads at most {limit} tokens of a text. Split the text.")
+        return [*tokens[:-1][: limit - 1], tokens[-1]]
+
+    def _arguments(self) -> list[str]:
+        header = read_header(self._path)
+        self.name, self._context = header.name, min(header.trained_context, _LONGEST)
+        sizes = [
+            word for flag in ("--ctx-size", "--batch-size", "--ubatch-size") for word in (flag, str(self._context))
+        ]
+        threads = str(min(share_of_host().cores, 4))
+        return [
+            *("--model", str(self._path), "--embedding", *sizes),
+            *("--parallel", "1", "--threads", threads, "--cache-ram", "0"),
+        ]

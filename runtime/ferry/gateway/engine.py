@@ -1,0 +1,163 @@
+"""One `llama-server` process on a Unix socket, started again whenever it dies."""
+
+import asyncio
+import ctypes
+import logging
+import os
+import re
+import signal
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import httpx
+
+from ferry.gateway.connection import Connection
+from ferry.gateway.faults import ModelError, UnavailableError
+from ferry.gateway.wire import Json
+from ferry.process import describe_exit
+from ferry.settings.layout import Layout
+
+log = logging.getLogger(__name__)
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+_LONGEST_PAUSE = 60
+
+
+class Engine:
+    def __init__(self, layout: Layout, role: str, name: str) -> None:
+        self.state: Literal["loading", "ready", "failed"] = "loading"
+        self.error = ""
+        self.properties: Json = {}
+        self.cpu_variant: str | None = None
+        self.pid: int | None = None
+        self.starts = 0
+        self.folder = layout.cache / "engine"
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._layout = layout
+        # A socket's path is limited to 107 bytes, and a prefix may be longer. The engine inherits the descriptor.
+        self._descriptor = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
+        self._socket = Path(f"/proc/self/fd/{self._descriptor}/{role}.sock")
+        # The engine closes idle connections, and a new one costs next to nothing here.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        transport = httpx.AsyncHTTPTransport(uds=str(self._socket), verify=False, limits=limits)
+        client = httpx.AsyncClient(transport=transport, base_url="http://localhost", timeout=None, trust_env=False)
+        self.connection = Connection(name, client, silence=None)
+        self._settled = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self, arguments: Callable[[], Sequence[str]]) -> None:
+        """`arguments` may raise ModelError. It is asked at every start, so a mended file needs no restart."""
+        self._task = asyncio.create_task(self._supervise(arguments))
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+        self._fail(f"{self.connection.name} has been stopped.")
+        await self.connection.close()
+        os.close(self._descriptor)
+
+    async def wait(self) -> None:
+        """Raises: UnavailableError if the model could not be loaded."""
+        await self._settled.wait()
+        if self.state == "failed":
+            raise UnavailableError(self.error)
+
+    def status(self) -> Json:
+        facts = {"cpu_variant": self.cpu_variant, "pid": self.pid, "restarts": max(self.starts - 1, 0)}
+        return {"state": self.state, "error": self.error, **facts}
+
+    async def _supervise(self, arguments: Callable[[], Sequence[str]]) -> None:
+        pause = 0.5
+        while True:
+            began = time.monotonic()
+            try:
+                self.error = await self._run(await asyncio.to_thread(arguments))
+            except ModelError as error:
+                self.error = str(error)
+            except OSError as error:
+                self.error = f"{self.connection.name} could not be started: {error}. Run `ferry verify`."
+            log.error("%s", self.error)
+            if self.state == "ready":
+                self.state = "loading"
+                self._settled.clear()
+            else:
+                self._fail(self.error)
+            pause = 0.5 if time.monotonic() - began > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
+            await asyncio.sleep(pause)
+
+    def _fail(self, error: str) -> None:
+        self.state, self.error = "failed", error
+        self._settled.set()
+
+    async def _run(self, arguments: Sequence[str]) -> str:
+        """Returns why it ended."""
+        self._socket.unlink(missing_ok=True)
+        folder = self._layout.content / "engine"
+        process = await asyncio.create_subprocess_exec(
+            *_loader(self._layout.system, folder),
+            *(
+                str(folder / "llama-server"),
+                "--host",
+                str(self._socket),
+                "--offline",
+                "--no-ui",
+                "--fit",
+                "off",
+                *arguments,
+            ),
+            cwd=folder,  # Where it looks for the CPU variants.
+            env={"LD_LIBRARY_PATH": str(folder), "HOME": str(self.folder)},
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+            pass_fds=[self._descriptor],
+            start_new_session=True,
+            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
+        )
+        self.pid, self.starts = process.pid, self.starts + 1
+        loading = asyncio.create_task(self._await_loading(process.pid))
+        output: deque[bytes] = deque(maxlen=16)
+        try:
+            while process.stdout and (written := await process.stdout.read(4096)):
+                output.append(written)
+            status = await process.wait()
+        finally:
+            loading.cancel()
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+            self.pid = None
+        return f"{self.connection.name}'s engine {describe_exit(status)}. {self._explain(status, output)}".strip()
+
+    def _explain(self, status: int, output: deque[bytes]) -> str:
+        if status == -signal.SIGKILL:
+            return "If the host ran out of memory, lower context or parallel under [model]."
+        # What it prints once it is serving may quote a prompt.
+        lines = [] if self.state == "ready" else b"".join(output).decode(errors="replace").splitlines()
+        return "\n".join(([line for line in lines if re.search("error|fail", line)] or lines)[-4:])
+
+    async def _await_loading(self, pid: int) -> None:
+        while True:
+            with suppress(ModelError):
+                self.properties = await self.connection.fetch("props")
+                break
+            await asyncio.sleep(0.03)
+        with suppress(OSError):
+            variant = re.search(rb"libggml-cpu-([\w.]+?)\.so", Path(f"/proc/{pid}/maps").read_bytes())
+            self.cpu_variant = variant[1].decode() if variant else "generic"
+        self.state = "ready"
+        self._settled.set()
+
+
+def _loader(system: Path, engine: Path) -> list[str]:
+    """Outside the image, the engine still needs the image's C library."""
+    if (system / "usr").samefile("/usr"):
+        return []
+    loader = next(system.glob("usr/lib/*-linux-gnu/ld-linux*"))
+    return [str(loader), "--inhibit-cache", "--library-path", f"{engine}:{loader.parent}"]

@@ -1,0 +1,31 @@
+"""How asking a model fails. The kind decides whether the next model is tried."""
+
+from ferry.errors import FerryError, LimitError
+
+
+class ModelError(FerryError):
+    """A model gave no usable reply, and trying another would hide something that needs mending."""
+
+
+class RejectedError(ModelError):
+    """The server understood who is asking, and refused the request itself."""
+
+
+class UnavailableError(ModelError):
+    """A model cannot be reached, is overloaded or fell silent, so the next one may answer."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class BusyError(FerryError):
+    """There is no room for the request now."""
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class PromptTooLongError(LimitError):
+    """The prompt does not fit the context of the model whose turn it was."""

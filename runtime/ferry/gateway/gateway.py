@@ -1,0 +1,230 @@
+"""The one way to a model: the site's upstreams in order, then the local model."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ferry.errors import FerryError, NotFoundError
+from ferry.gateway.chat import ChatRequest, Chunk, Completion, Message, Progress
+from ferry.gateway.embedder import Embedder
+from ferry.gateway.engine import Engine
+from ferry.gateway.faults import BusyError, ModelError, PromptTooLongError, RejectedError, UnavailableError
+from ferry.gateway.local import LocalRoute
+from ferry.gateway.prompt import estimate_tokens
+from ferry.gateway.route import Route
+from ferry.gateway.upstream import UpstreamRoute
+from ferry.gateway.wire import Json
+from ferry.settings.checks import CheckResult
+from ferry.settings.gateway import Model, Weights
+from ferry.settings.layout import Layout
+from ferry.settings.load import Settings
+
+log = logging.getLogger(__name__)
+
+# Where no other model can answer, a Retry-After up to this many seconds is waited out.
+_PATIENCE = 20
+_ROUNDS = 3
+_NOT_REHEARSED = "not rehearsed: it needs the site"
+_NO_MODEL = Model(context=8192)
+
+
+class Gateway:
+    def __init__(self, layout: Layout, settings: Settings) -> None:
+        limit = settings.gateway.queue
+        self._upstreams = [UpstreamRoute(each, limit, settings.secrets.mask) for each in settings.upstreams]
+        self._unset = [reason for owner, reason in settings.unset.items() if owner.startswith("upstreams.")]
+        wanted = settings.gateway.local_fallback or not (settings.upstreams or self._unset)
+        chat = _weights(layout, settings.model, "chat") if wanted else None
+        self._local = LocalRoute(layout, chat, settings.model or _NO_MODEL, limit) if chat else None
+        embedding = _weights(layout, settings.embedding, "embedding")
+        self._embedder = Embedder(layout, embedding) if embedding else None
+        self._introductions: list[asyncio.Task[None]] = []
+
+    async def start(self) -> None:
+        """Returns at once: the models load behind it, and what needs one waits."""
+        if self._local:
+            self._local.start()
+        if self._embedder:
+            self._embedder.start()
+        self._introductions = [asyncio.create_task(upstream.introduce()) for upstream in self._upstreams]
+
+    async def loaded(self) -> None:
+        """Waits until each engine is up or has failed."""
+        await asyncio.gather(*(engine.wait() for engine in self._engines()), return_exceptions=True)
+
+    async def close(self) -> None:
+        for task in self._introductions:
+            task.cancel()
+        await asyncio.gather(*self._introductions, return_exceptions=True)
+        await asyncio.gather(*(each.close() for each in self._upstreams), *(each.close() for each in self._engines()))
+
+    @property
+    def can_chat(self) -> bool:
+        return bool(self._routes())
+
+    @property
+    def has_local_model(self) -> bool:
+        return self._local is not None
+
+    @property
+    def can_embed(self) -> bool:
+        return self._embedder is not None
+
+    @property
+    def ready(self) -> bool:
+        """Whether a question would find its model loaded. The state of an upstream is the site's affair."""
+        return bool(self._upstreams) or self._local is None or self._local.engine.state == "ready"
+
+    @property
+    def context(self) -> int:
+        """That of the model whose turn it is."""
+        return self._routes()[0].context if self.can_chat else _NO_MODEL.context
+
+    @property
+    def vision(self) -> bool:
+        return self.can_chat and self._routes()[0].vision
+
+    def status(self) -> Json:
+        return {
+            "model": self._local and self._local.status(),
+            "embedding": self._embedder and self._embedder.status(),
+            "upstreams": [upstream.status() for upstream in self._upstreams],
+            "cpu_variant": next(filter(None, (engine.cpu_variant for engine in self._engines())), None),
+        }
+
+    async def checks(self, *, site: bool = True) -> list[CheckResult]:
+        results = [await self._check_local(self._local)] if self._local else []
+        results += [await _check_embedder(self._embedder)] if self._embedder else []
+        if not site:
+            return results + [
+                CheckResult(name=f"upstream {each.model}", status="skipped", detail=_NOT_REHEARSED, local=False)
+                for each in self._upstreams
+            ]
+        return results + await asyncio.gather(*(upstream.check() for upstream in self._upstreams))
+
+    async def count_tokens(self, text: str) -> int:
+        """Exact for the local model, and an estimate for an upstream."""
+        if self._local and self._routes()[0] is self._local:
+            with suppress(ModelError):
+                return await self._local.count_tokens(text)
+        return estimate_tokens(text)
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """A text that is too long stands for its beginning."""
+        return (await self.require_embedder().embed(texts, truncate=True))[0]
+
+    def require_embedder(self) -> Embedder:
+        if self._embedder is None:
+            raise NotFoundError("This bundle has no embedding model. Add [embedding] to bundle.toml and build again.")
+        return self._embedder
+
+    async def warm(self, request: ChatRequest) -> None:
+        """Have the local model read this start of many conversations ahead of time, and keep it across restarts."""
+        if self._local and not self._upstreams:
+            try:
+                await self._local.warm(request)
+            except (FerryError, OSError) as error:
+                log.warning("The prompt could not be read ahead: %s", error)
+
+    def require_room(self, user: str) -> None:
+        """Raises: BusyError if a request of this user's would be turned away now."""
+        for route in self._routes()[:1]:
+            route.queue.displaced_by(user)
+
+    async def chat(self, request: ChatRequest) -> AsyncGenerator[Chunk, None]:
+        """Ends with a Completion. Closing it early stops the generation.
+
+        Raises: BusyError, PromptTooLongError, ModelError.
+        """
+        failures: dict[Route, str] = {}
+        for rounds_left in reversed(range(_ROUNDS)):
+            for route in self._routes():
+                if isinstance(route, UpstreamRoute) and route.not_before > time.monotonic():
+                    failures[route] = route.error
+                    continue
+                spoke = False
+                try:
+                    async with aclosing(self._ask(route, request)) as chunks:
+                        async for chunk in chunks:
+                            spoke |= not isinstance(chunk, Progress)
+                            yield chunk
+                    return
+                except UnavailableError as error:
+                    if spoke:
+                        raise
+                    failures[route] = str(error)
+            named = [each.not_before for each in self._upstreams if each.not_before]
+            if not named:
+                break
+            pause = max(min(named) - time.monotonic(), 0)
+            if pause > _PATIENCE or not rounds_left:
+                raise BusyError(" ".join(failures.values()), pause)
+            yield Progress("queued", position=1)
+            await asyncio.sleep(pause)
+        raise UnavailableError(
+            " ".join([*self._unset, *failures.values()])
+            or "There is no model. Name the site's gateway under [[upstreams]] in site.toml, and restart."
+        )
+
+    async def _ask(self, route: Route, request: ChatRequest) -> AsyncGenerator[Chunk, None]:
+        upstream = route if isinstance(route, UpstreamRoute) else None
+        if isinstance(route, LocalRoute):
+            if route.engine.state == "loading":
+                yield Progress("loading")
+            await route.wait()
+        try:
+            async with aclosing(route.chat(request)) as chunks:
+                async for chunk in chunks:
+                    if isinstance(chunk, Completion):
+                        earlier = self._upstreams[: self._upstreams.index(upstream)] if upstream else self._upstreams
+                        passed = [f"Passed over: {each.error}" for each in earlier if each.error]
+                        chunk = replace(chunk, notes=(*self._unset, *passed, *chunk.notes))
+                        if upstream:
+                            upstream.answered()
+                    elif not isinstance(chunk, Progress):
+                        chunk = replace(chunk, model=route.model)
+                    yield chunk
+        except ModelError as error:
+            # A rejection is the request's own fault, and may quote it.
+            if upstream and not isinstance(error, RejectedError):
+                upstream.failed(error)
+            raise
+
+    def _routes(self) -> list[Route]:
+        """In the order of trying. A resting upstream is the last resort."""
+        working: list[Route] = [each for each in self._upstreams if not each.resting]
+        return [*working, *filter(None, [self._local]), *(each for each in self._upstreams if each.resting)]
+
+    def _engines(self) -> list[Engine]:
+        return [model.engine for model in (self._local, self._embedder) if model]
+
+    async def _check_local(self, local: LocalRoute) -> CheckResult:
+        try:
+            async with aclosing(self._ask(local, ChatRequest((Message("user", "Hi"),), max_tokens=1))) as chunks:
+                async for _ in chunks:
+                    pass
+        except BusyError:
+            pass
+        except (ModelError, PromptTooLongError) as error:
+            return CheckResult(name="model", status="failed", detail=str(error))
+        detail = "{model} on the CPU variant {cpu_variant}, with {tool_calls} tool calls".format_map(local.status())
+        return CheckResult(name="model", status="ok", detail=detail)
+
+
+async def _check_embedder(embedder: Embedder) -> CheckResult:
+    try:
+        vectors, _ = await embedder.embed(["ferry 渡轮"], truncate=True)
+    except ModelError as error:
+        return CheckResult(name="embedding", status="failed", detail=str(error))
+    return CheckResult(name="embedding", status="ok", detail=f"{embedder.name}, {len(vectors[0])} dimensions")
+
+
+def _weights(layout: Layout, settings: Weights | None, role: str) -> Path | None:
+    if settings and settings.path:
+        return Path(settings.path)
+    bundled = layout.content / f"models/{role}.gguf"
+    return bundled if settings and bundled.exists() else None

@@ -1,0 +1,68 @@
+"""The few facts that the gateway needs from a GGUF file's header.
+
+The `gguf` package would take seconds and hundreds of megabytes to read the same vocabulary.
+"""
+
+import mmap
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ferry.gateway.faults import ModelError
+
+_SCALARS = {kind: struct.Struct(f"<{code}") for kind, code in enumerate("BbHhIif?__Qqd") if code != "_"}
+_UINT32, _STRING, _ARRAY, _UINT64 = 4, 8, 9, 10
+_CONTROL_TOKEN = 3
+
+
+@dataclass(frozen=True)
+class Header:
+    name: str
+    template: str
+    trained_context: int
+    cache_bytes_per_token: int
+    control_tokens: tuple[str, ...]
+
+
+def read_header(path: Path) -> Header:
+    """Raises: ModelError."""
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data.read(4) != b"GGUF":
+                raise ValueError
+            _, _, count = struct.unpack("<IQQ", data.read(20))
+            fields = {_read(data, _STRING): _read(data, _read(data, _UINT32)) for _ in range(count)}
+        return _header(fields, path)
+    except OSError as error:
+        raise ModelError(f"The model {path} cannot be read: {error.strerror}. Check path in site.toml.") from None
+    except (ValueError, KeyError, OverflowError, struct.error):
+        raise ModelError(f"The model {path} is not a whole GGUF file. Copy it again, or check path.") from None
+
+
+def _read(data: mmap.mmap, kind: int) -> Any:
+    if kind == _STRING:
+        return data.read(_read(data, _UINT64)).decode(errors="replace")
+    if kind == _ARRAY:
+        inner = _read(data, _UINT32)
+        return [_read(data, inner) for _ in range(_read(data, _UINT64))]
+    return _SCALARS[kind].unpack(data.read(_SCALARS[kind].size))[0]
+
+
+def _header(fields: dict[str, Any], path: Path) -> Header:
+    def number(key: str, default: int) -> int:
+        value = fields.get(f"{fields['general.architecture']}.{key}", default)
+        return int(max(value) if isinstance(value, list) else value) or default
+
+    heads = number("attention.head_count", 1)
+    width = number("attention.key_length", number("embedding_length", 0) // heads)
+    layers = number("block_count", 1) // number("full_attention_interval", 1)
+    kinds = zip(fields.get("tokenizer.ggml.tokens", []), fields.get("tokenizer.ggml.token_type", []), strict=False)
+    return Header(
+        name=fields.get("general.name") or path.stem,
+        template=fields.get("tokenizer.chat_template", ""),
+        trained_context=number("context_length", 2048),
+        # A key and a value, of two bytes a number.
+        cache_bytes_per_token=layers * number("attention.head_count_kv", heads) * width * 4,
+        control_tokens=tuple(token for token, kind in kinds if kind == _CONTROL_TOKEN and len(token) > 2),
+    )

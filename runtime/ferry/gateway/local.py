@@ -1,0 +1,127 @@
+"""The bundled model, or a GGUF that the site carried in, on the engine."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+from ferry.gateway.chat import ChatRequest, Message
+from ferry.gateway.dialects import dialect_for
+from ferry.gateway.engine import Engine
+from ferry.gateway.gguf import read_header
+from ferry.gateway.guided import Guided
+from ferry.gateway.openai_wire import OpenAIWire
+from ferry.gateway.prompt import control_pattern, prepared
+from ferry.gateway.queue import FairQueue
+from ferry.gateway.route import Route
+from ferry.gateway.sizing import fit, share_of_host
+from ferry.gateway.slots import Slots, common_start
+from ferry.gateway.steering import Steered
+from ferry.gateway.wire import Json, Wire
+from ferry.settings.gateway import Model
+from ferry.settings.layout import Layout
+
+_NAME = "The local model"
+_COUNTS_KEPT = 20_000
+
+
+class LocalRoute(Route):
+    def __init__(self, layout: Layout, path: Path, settings: Model, queue: int) -> None:
+        super().__init__(_NAME, path.stem, settings.context, FairQueue(_NAME, 1, queue))
+        self.engine = Engine(layout, "chat", _NAME)
+        self.threads = 0
+        self._path = path
+        self._settings = settings
+        self._family = dialect_for()
+        self._slots = Slots(self.engine, 1, "")
+        self._known_start = 0
+        self._counts: dict[int, int] = {}
+
+    def start(self) -> None:
+        self.engine.start(self._arguments)
+
+    async def wait(self) -> None:
+        """Raises: UnavailableError if the model could not be loaded."""
+        await self.engine.wait()
+        self._take_stock()
+
+    def status(self) -> Json:
+        self._take_stock()
+        mode = ("guided" if self.dialect else "native") if self._known_start else self._settings.tool_calls
+        sizes = {"context": self.context, "threads": self.threads, "parallel": self.queue.capacity}
+        calls = {"tool_calls": mode, "dialect": self.dialect and self.dialect.name}
+        return {"model": self.model} | self.engine.status() | sizes | calls | self.queue_status()
+
+    async def count_tokens(self, text: str) -> int:
+        # The agent counts its whole history at every step.
+        key = hash(text)
+        if key not in self._counts:
+            await self.wait()
+            reply = await self.engine.connection.fetch("tokenize", {"content": text, "parse_special": False})
+            if len(self._counts) >= _COUNTS_KEPT:
+                self._counts.clear()
+            self._counts[key] = len(reply["tokens"])
+        return self._counts[key]
+
+    async def warm(self, request: ChatRequest) -> None:
+        await self.wait()
+        with self.queue.join("") as ticket:
+            while ticket.position:
+                await ticket.moved()
+            start = tuple(takewhile(lambda message: message.role == "system", request.messages))
+            endings = [replace(request, messages=(*start, Message("user", text))) for text in "AB"]
+            prompts = [await self._prompt(prepared(each, self.control, vision=False)) for each in endings]
+            await self._slots.keep(common_start(*prompts))
+
+    @asynccontextmanager
+    async def opened(self, request: ChatRequest) -> AsyncIterator[Wire]:
+        await self.wait()
+        opening = next((message.content for message in request.messages if message.role == "user"), "")
+        owner = request.conversation or f"{request.user}:{hash(opening)}"
+        async with self._slots.take(owner, await self._prompt(request)) as slot:
+            options: Json = {"id_slot": slot, "return_progress": True}
+            wire = OpenAIWire(self.engine.connection, self.model, options)
+            if self.dialect is None:
+                yield wire
+            elif self.dialect.eager:
+                yield Steered(self.engine.connection, self.dialect, Guided(wire, self.dialect))
+            else:
+                yield Guided(wire, self.dialect)
+
+    async def _prompt(self, request: ChatRequest) -> str:
+        if self.dialect:
+            request = ChatRequest(self.dialect.render(request))
+        body = OpenAIWire(self.engine.connection, self.model, {}).body(request)
+        return str((await self.engine.connection.fetch("apply-template", body))["prompt"])
+
+    def _take_stock(self) -> None:
+        """Learn what each newly started engine can do."""
+        if self.engine.state != "ready" or self._known_start == self.engine.starts:
+            return
+        self._known_start, properties = self.engine.starts, self.engine.properties
+        # The engine has tried the template with tools and with calls.
+        able = all(properties["chat_template_caps"].get(key) for key in ("supports_tools", "supports_tool_calls"))
+        mode = self._settings.tool_calls
+        self.dialect = None if mode == "native" or (mode == "auto" and able) else self._family
+        self.context = min(self._settings.context, properties["default_generation_settings"]["n_ctx"])
+        self.queue.capacity = properties["total_slots"]
+        file = self._path.stat()
+        identity = f"{properties['build_info']} {self.model} {file.st_size} {file.st_mtime_ns} {self.queue.capacity}"
+        self._slots = Slots(self.engine, self.queue.capacity, identity)
+
+    def _arguments(self) -> list[str]:
+        header = read_header(self._path)
+        context = min(self._settings.context, header.trained_context)
+        size = fit(share_of_host(), self._path.stat().st_size, header.cache_bytes_per_token * context)
+        # Requests may be waiting for the slots that the last engine had.
+        slots = self.queue.capacity if self._known_start else self._settings.parallel or size.slots
+        self.model, self.threads = header.name, self._settings.threads or size.threads
+        self.control = control_pattern(header.control_tokens)
+        self._family = dialect_for(header.name, header.template)
+        return [
+            *("--model", str(self._path), "--ctx-size", str(context * slots), "--parallel", str(slots)),
+            *("--threads", str(self.threads), "--reasoning", "auto" if self._settings.reasoning else "off"),
+            *("--cache-ram", str(size.cache_mib), "--no-cache-idle-slots", "--no-kv-unified"),
+            *("--slot-save-path", str(self.engine.folder)),
+        ]

@@ -1,0 +1,88 @@
+"""Making a request safe for any template: one system message, no control tokens, and within the context."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from ferry.gateway.chat import ChatRequest, Message
+from ferry.gateway.schemas import simplified, simplified_tool
+
+# Invisible, and enough to keep a tokenizer from seeing one of its own tokens.
+_BREAK = "\u200b"
+_CONTROL = (
+    r"<[|｜][^\s<>]{1,60}>|<[^\s<>|]{1,60}\|>|</?s>|<(?:bos|eos|(?:start|end)_of_\w+)>|<</?SYS>>"
+    r"|\[/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_CALLS|TOOL_RESULTS|gMASK)\]"
+)
+_CALL_MARKUP = re.compile(r"</?(?:tool_call|tool_response|tools|think)>")
+_BROKEN = re.compile(rf"(?<=[<\[]){_BREAK}")
+_TOKENS_PER_IMAGE = 800
+
+
+def control_pattern(own_tokens: Iterable[str] = ()) -> re.Pattern[str]:
+    """Matches the control tokens of the common templates, and these."""
+    unusual = [re.escape(token) for token in own_tokens if not re.fullmatch(_CONTROL, token)]
+    return re.compile("|".join([_CONTROL, *unusual]))
+
+
+def prepared(request: ChatRequest, control: re.Pattern[str], *, vision: bool) -> ChatRequest:
+    rules = [message.content for message in request.messages if message.role == "system" and message.content]
+    schema = None if request.response_schema is None else simplified(request.response_schema)
+    if schema is not None:
+        rules.append(f"Answer with nothing but JSON that fits this schema: {json.dumps(schema, ensure_ascii=False)}")
+    messages = [Message("system", "\n\n".join(rules))] if rules else []
+    messages += [message for message in request.messages if message.role != "system"]
+    tools = [simplified_tool(tool) for tool in request.tools]
+    return replace(
+        request,
+        messages=tuple(_inert(message if vision else _blind(message), control) for message in messages),
+        tools=tuple(replace(tool, **_defused(vars(tool), control)) for tool in tools),
+        response_schema=schema,
+    )
+
+
+def restored(value: Any) -> Any:
+    """Undo `prepared` in what a model copied, so that a file it writes holds the original text."""
+    return _map_text(value, lambda text: _BROKEN.sub("", text))
+
+
+def estimate_tokens(text: str) -> int:
+    """For a model whose tokenizer is out of reach: a token for 3.5 ASCII characters, or for any other one."""
+    plain = len(text.encode("ascii", errors="ignore"))
+    return round(plain / 3.5) + len(text) - plain
+
+
+def estimate_request(request: ChatRequest) -> int:
+    texts = [message.content for message in request.messages]
+    calls = [call for message in request.messages for call in message.calls]
+    texts += [json.dumps(vars(each), ensure_ascii=False, separators=(",", ":")) for each in (*calls, *request.tools)]
+    images = sum(len(message.images) for message in request.messages)
+    return sum(estimate_tokens(text) + 3 for text in texts) + images * _TOKENS_PER_IMAGE
+
+
+def _blind(message: Message) -> Message:
+    if not message.images:
+        return message
+    return replace(message, content=f"{message.content}\n[An image is left out: this model cannot see.]", images=())
+
+
+def _inert(message: Message, control: re.Pattern[str]) -> Message:
+    content = _defused(message.content, control)
+    return replace(
+        message,
+        content=_defused(content, _CALL_MARKUP) if message.role == "tool" else content,
+        calls=tuple(replace(call, arguments=_defused(call.arguments, control)) for call in message.calls),
+    )
+
+
+def _defused(value: Any, pattern: re.Pattern[str]) -> Any:
+    return _map_text(value, lambda text: pattern.sub(lambda found: found[0][0] + _BREAK + found[0][1:], text))
+
+
+def _map_text(value: Any, change: Any) -> Any:
+    if isinstance(value, dict):
+        return {change(key): _map_text(each, change) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_map_text(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value

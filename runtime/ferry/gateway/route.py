@@ -1,0 +1,110 @@
+"""One model behind the gateway: its queue, its way of calling tools, and asking again until a reply is sound."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+from contextlib import AbstractAsyncContextManager, aclosing
+from dataclasses import replace
+
+from ferry.gateway.chat import ChatRequest, Chunk, Completion, Message, Progress, Text, Usage
+from ferry.gateway.dialects import Dialect
+from ferry.gateway.faults import ModelError
+from ferry.gateway.judging import CUT_OFF, FaultyReplyError, judge, unfenced
+from ferry.gateway.prompt import control_pattern, prepared
+from ferry.gateway.queue import FairQueue
+from ferry.gateway.splitter import Splitter
+from ferry.gateway.wire import Ending, Json, Wire
+
+ATTEMPTS = 3
+_QUOTED = 1500  # Characters of a faulty reply that the model is shown again.
+
+
+class Route(ABC):
+    def __init__(self, name: str, model: str, context: int, queue: FairQueue, *, vision: bool = False) -> None:
+        self.name, self.model, self.context, self.vision = name, model, context, vision
+        self.queue = queue
+        self.dialect: Dialect | None = None  # Set where calls are guided.
+        self.control = control_pattern()
+        self.starts_thinking = False
+
+    @abstractmethod
+    def opened(self, request: ChatRequest) -> AbstractAsyncContextManager[Wire]:
+        """What takes this request, tools included. Entered once the queue has admitted it."""
+
+    def queue_status(self) -> Json:
+        return {"running": len(self.queue.running), "waiting": len(self.queue.waiting)}
+
+    async def chat(self, request: ChatRequest) -> AsyncGenerator[Chunk, None]:
+        with self.queue.join(request.user) as ticket:
+            while ticket.position or ticket.refusal:
+                yield Progress("queued", position=ticket.position)
+                await ticket.moved()
+            outgoing = prepared(request, self.control, vision=self.vision)
+            async with self.opened(outgoing) as wire, aclosing(self._answer(wire, request, outgoing)) as chunks:
+                async for chunk in chunks:
+                    if isinstance(chunk, Completion):
+                        completion = chunk
+                    else:
+                        yield chunk
+        # The caller may run tools before it reads on, and should not hold the model's slot meanwhile.
+        yield completion
+
+    async def _answer(self, wire: Wire, request: ChatRequest, outgoing: ChatRequest) -> AsyncGenerator[Chunk, None]:
+        # What is yet to be judged as a whole cannot be taken back once it has been shown.
+        buffered = request.response_schema is not None or request.tool_choice == "required"
+        done = Completion("", (), self.model)
+        shown: list[Chunk]
+        for attempt in range(1, ATTEMPTS + 1):
+            reply = Splitter(watch_calls=bool(request.tools), starts_thinking=self.starts_thinking)
+            async with aclosing(wire.stream(outgoing)) as pieces:
+                async for piece in pieces:
+                    if isinstance(piece, Ending):
+                        ending = piece
+                        shown = list(reply.finish(cut_off=piece.cut_off))
+                    else:
+                        shown = [piece] if isinstance(piece, Progress) else list(reply.feed(piece))
+                    for chunk in shown:
+                        if not (buffered and isinstance(chunk, Text)):
+                            yield chunk
+            self.starts_thinking = reply.starts_thinking
+            done = _tallied(done, reply, ending, "" if buffered else reply.text)
+            try:
+                verdict = judge(request, reply, ending, guided=self.dialect is not None)
+            except FaultyReplyError as fault:
+                done = replace(done, notes=(*done.notes, f"{self.model} was told: {fault}"))
+                if attempt < ATTEMPTS:
+                    outgoing = self._told(outgoing, reply, ending, str(fault))
+                    continue
+                if request.strict_calls and ending.cut_off:
+                    yield replace(done, finish="length")
+                    return
+                raise ModelError(f"{self.name} gave no usable reply in {ATTEMPTS} tries. The last: {fault}") from None
+            rest = unfenced(reply.text + verdict.rest) if buffered else verdict.rest
+            if rest:
+                yield Text(rest)
+            found = ("The call arrived as text.",) if verdict.recovered and not self.dialect else ()
+            done = replace(done, text=done.text + rest, calls=verdict.calls, notes=done.notes + found)
+            yield replace(done, finish="tool_calls" if done.calls else "length" if ending.cut_off else "stop")
+            return
+
+    def _told(self, outgoing: ChatRequest, reply: Splitter, ending: Ending, fault: str) -> ChatRequest:
+        """The faulty call goes back as words: a server that parses the history would choke on its arguments."""
+        attempts = [f"{call.name}({call.arguments})" for call in ending.calls]
+        said = "\n".join([reply.text + reply.held, *attempts]).strip()
+        turns = Message("assistant", said[: 200 if fault == CUT_OFF else _QUOTED] or "…"), Message("user", fault)
+        added = prepared(ChatRequest(turns), self.control, vision=False).messages
+        # Asking for a call is what holds a guided reply to the schemas.
+        constrain = self.dialect and outgoing.tools and outgoing.response_schema is None
+        choice = "required" if constrain and outgoing.tool_choice == "auto" else outgoing.tool_choice
+        return replace(outgoing, messages=outgoing.messages + added, tool_choice=choice)
+
+
+def _tallied(done: Completion, reply: Splitter, ending: Ending, shown: str) -> Completion:
+    before, now = done.usage, ending.usage
+    return replace(
+        done,
+        text=done.text + shown,
+        reasoning=done.reasoning + reply.reasoning,
+        usage=Usage(before.prompt + now.prompt, before.cached + now.cached, before.completion + now.completion),
+        sent=ending.sent,
+        notes=done.notes + ending.notes,
+    )

@@ -1,0 +1,143 @@
+"""A tool's schema in two uses: simplified for a model and its grammar, and whole for judging what the model wrote."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+import jsonschema
+import referencing
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from referencing.exceptions import Unresolvable
+
+from ferry.gateway.chat import ToolSpec
+from ferry.gateway.wire import Json
+
+_TYPES = {"string", "number", "integer", "boolean", "array", "object", "null"}
+_PLAIN = ("description", "enum", "const", "default")
+_FORMATS = {"date", "time", "date-time", "uuid"}
+# A grammar spells out each repetition, so only small counts survive.
+_COUNTS, _LARGEST_COUNT = ("minLength", "maxLength", "minItems", "maxItems"), 64
+_BOUNDS, _LARGEST_BOUND = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), 10**9
+_DEEPEST = 10
+_MOST_REFERENCES = 200
+
+
+def simplified(schema: Json) -> Json:
+    """A schema that every grammar compiler takes, and that accepts at least what the original accepts."""
+    return _Simplifier(schema).simplify(schema, ())
+
+
+def simplified_tool(tool: ToolSpec) -> ToolSpec:
+    parameters = {"type": "object", "properties": {}} | simplified(tool.parameters) | {"type": "object"}
+    return ToolSpec(tool.name, tool.description, parameters)
+
+
+def calls_schema(tools: tuple[ToolSpec, ...], *, parallel: bool) -> Json:
+    """A list of calls, each to one of these simplified tools."""
+    options = [
+        {
+            "type": "object",
+            "properties": {"name": {"const": tool.name}, "arguments": _closed(tool.parameters)},
+            "required": ["name", "arguments"],
+            "additionalProperties": False,
+        }
+        for tool in tools
+    ]
+    return {"type": "array", "items": {"anyOf": options}, "minItems": 1, "maxItems": 16 if parallel else 1}
+
+
+def misfit(value: Any, schema: Json) -> str | None:
+    """Why the value does not fit, if it does not."""
+    # The empty registry keeps a `$ref` from being fetched.
+    validator = _dialect_of(schema)(schema, registry=referencing.Registry())
+    try:
+        error = best_match(validator.iter_errors(value))
+    except (Unresolvable, re.error, jsonschema.exceptions.UnknownType, RecursionError, AttributeError, TypeError):
+        # The schema is at fault, not the model: hold the value to as much as can be understood.
+        error = best_match(jsonschema.Draft202012Validator(simplified(schema)).iter_errors(value))
+    if error is None:
+        return None
+    place = ".".join(map(str, error.absolute_path))
+    message = error.message if len(error.message) < 300 else f"{error.message[:100]} … {error.message[-180:]}"
+    return f"{place}: {message}" if place else message
+
+
+def schema_fault(schema: Json) -> str | None:
+    try:
+        _dialect_of(schema).check_schema(schema, format_checker=None)
+    except jsonschema.SchemaError as error:
+        return f"{error.json_path}: {error.message[:200]}"
+    except RecursionError:
+        return "it is nested too deeply"
+    return None
+
+
+def _dialect_of(schema: Json) -> Any:
+    return validator_for({"$schema": str(schema.get("$schema"))}, jsonschema.Draft202012Validator)
+
+
+def _closed(schema: Json) -> Json:
+    return {"additionalProperties": False} | schema
+
+
+class _Simplifier:
+    def __init__(self, root: Json) -> None:
+        self._root = root
+        self._references = 0
+
+    def simplify(self, node: Any, within: tuple[str, ...]) -> Json:
+        if not isinstance(node, dict) or len(within) > _DEEPEST:
+            return {}
+        result = self._inherited(node, within)
+        result |= self._of_values(node)
+        if isinstance(node.get("properties"), dict):
+            own = {name: self.simplify(each, (*within, "")) for name, each in node["properties"].items()}
+            result["properties"] = result.get("properties", {}) | own
+        if isinstance(node.get("required"), list):
+            names = [name for name in node["required"] if isinstance(name, str)]
+            result["required"] = list(dict.fromkeys([*result.get("required", []), *names]))
+        for key in ("items", "additionalProperties"):
+            if isinstance(node.get(key), dict) and "prefixItems" not in node:
+                result[key] = self.simplify(node[key], (*within, ""))
+        if isinstance(node.get("additionalProperties"), bool) and "patternProperties" not in node:
+            result["additionalProperties"] = node["additionalProperties"]
+        options = node.get("anyOf") or node.get("oneOf")
+        if isinstance(options, list) and "properties" not in result:
+            result["anyOf"] = [self.simplify(option, (*within, "")) for option in options]
+        return result
+
+    def _inherited(self, node: Json, within: tuple[str, ...]) -> Json:
+        parts = [self.simplify(part, (*within, "")) for part in node["allOf"]] if _is_list(node, "allOf") else []
+        reference = node.get("$ref")
+        if isinstance(reference, str) and reference not in within and self._references < _MOST_REFERENCES:
+            self._references += 1
+            parts.append(self.simplify(self._resolve(reference), (*within, reference)))
+        merged: Json = {}
+        for part in parts:
+            joined = {"properties": merged.get("properties", {}) | part.get("properties", {})}
+            joined["required"] = list(dict.fromkeys(merged.get("required", []) + part.get("required", [])))
+            merged |= part | {key: value for key, value in joined.items() if value}
+        return merged
+
+    def _resolve(self, reference: str) -> Any:
+        node: Any = self._root if reference.startswith("#") else None
+        for step in reference.split("/")[1:]:
+            key = unquote(step).replace("~1", "/").replace("~0", "~")
+            node = node.get(key) if isinstance(node, dict) else None
+        return node
+
+    @staticmethod
+    def _of_values(node: Json) -> Json:
+        kinds = node["type"] if _is_list(node, "type") else [node.get("type")]
+        kept = {"type": node["type"]} if kinds and all(str(kind) in _TYPES for kind in kinds) else {}
+        kept |= {key: node[key] for key in _PLAIN if key in node and (key != "enum" or _is_list(node, key))}
+        if str(node.get("format")) in _FORMATS:
+            kept["format"] = node["format"]
+        for keys, largest in ((_COUNTS, _LARGEST_COUNT), (_BOUNDS, _LARGEST_BOUND)):
+            kept |= {key: node[key] for key in keys if type(node.get(key)) is int and abs(node[key]) <= largest}
+        return kept
+
+
+def _is_list(node: Json, key: str) -> bool:
+    return isinstance(node.get(key), list) and bool(node[key])

@@ -1,0 +1,61 @@
+"""Fitting the engine to the share of the host that the service really has."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+MIB = 2**20
+_MOST_SLOTS = 8
+
+
+@dataclass(frozen=True)
+class Share:
+    cores: int
+    memory: int
+
+
+@dataclass(frozen=True)
+class Size:
+    threads: int
+    slots: int
+    cache_mib: int  # For conversations that have had to give up their slot.
+
+
+def fit(share: Share, weights: int, slot_bytes: int) -> Size:
+    # The weights are mapped and then repacked for the CPU. Half of what remains is left to the tools and the host.
+    spare = max(share.memory - 2 * weights, 0) // 2
+    slots = max(1, min(spare * 3 // 4 // max(slot_bytes, 1), max(4, share.cores // 2), _MOST_SLOTS))
+    return Size(share.cores, slots, min(max(spare - slots * slot_bytes, 0) // MIB, 4096))
+
+
+def share_of_host(root: Path = Path("/")) -> Share:
+    cpus = os.sched_getaffinity(0)
+    # Two threads of one core are no faster at this than one.
+    siblings = {_text(root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in cpus}
+    fields = dict(line.split()[:2] for line in _text(root / "proc/meminfo").splitlines())
+    cores, memory = [len(siblings)], [int(fields.get("MemAvailable:") or fields["MemTotal:"]) * 1024]
+    for group in _groups(root):
+        quota = _text(group / "cpu.max") or f"{_text(group / 'cpu.cfs_quota_us')} {_text(group / 'cpu.cfs_period_us')}"
+        if quota[0].isdigit():
+            allowed, period = map(int, quota.split())
+            cores.append(math.floor(allowed / period + 0.25))
+        limits = (_text(group / name) for name in ("memory.max", "memory.high", "memory.limit_in_bytes"))
+        memory += [int(limit) for limit in limits if limit.isdigit()]
+    return Share(max(min(cores), 1), min(memory))
+
+
+def _groups(root: Path) -> Iterator[Path]:
+    """This process's control groups of either version, with all that are above them."""
+    for line in _text(root / "proc/self/cgroup").splitlines():
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        yield from (root / "sys/fs/cgroup" / controllers / each for each in (group, *group.parents))
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8").strip()
+    except OSError:
+        return ""

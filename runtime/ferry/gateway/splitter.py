@@ -1,0 +1,92 @@
+"""Sorting a reply as it streams: reasoning, the answer, and what may be a call and so is held back."""
+
+import re
+from collections.abc import Iterator
+
+from ferry.gateway.chat import Reasoning, Text
+from ferry.gateway.written_calls import first_opening
+
+_OPEN, _CLOSE = "<think>", "</think>"
+# Some templates open the thought themselves. Its end then stands on its own, unlike a mention of the tag.
+_LONE_CLOSE = re.compile(r"(?<![`'\"])</think>")
+
+
+class Splitter:
+    def __init__(self, *, watch_calls: bool, starts_thinking: bool = False) -> None:
+        self.text = ""
+        self.reasoning = ""
+        self.held = ""
+        self.starts_thinking = starts_thinking  # What this reply showed of its template.
+        self._watch_calls = watch_calls
+        self._thinking = starts_thinking
+        self._opened = self._closed = self._holding = False
+
+    def feed(self, piece: Text | Reasoning) -> Iterator[Text | Reasoning]:
+        if isinstance(piece, Reasoning):
+            # The server has set the thought apart already.
+            self._thinking = self.starts_thinking = False
+            self._closed = True
+            yield from self._think(piece.text)
+            return
+        self.held += piece.text
+        if not self.text and not self._holding and (not self._thinking or not self.reasoning):
+            self.held = self.held.lstrip() if self._closed or self._thinking or self._may_open() else self.held
+            if self.held.startswith(_OPEN):
+                self.held, self._thinking, self._opened = self.held.removeprefix(_OPEN), True, True
+            elif _OPEN.startswith(self.held.lstrip()):
+                return
+        if self._thinking:
+            yield from self._feed_thought()
+        elif not self._closed and (lone := _LONE_CLOSE.search(self.text[-1:] + self.held)):
+            whole, cut = self.text + self.held, max(len(self.text) - 1, 0)
+            self.text, self.held, self._holding, self.starts_thinking = "", "", False, True
+            yield from self.feed(Reasoning(whole[: cut + lone.start()]))
+            self.starts_thinking = True
+            yield from self.feed(Text(whole[cut + lone.end() :]))
+        elif not self._holding:
+            yield from self._feed_answer()
+
+    def finish(self, *, cut_off: bool) -> Iterator[Text | Reasoning]:
+        """After this, `held` is the part of the answer that has not been passed on."""
+        if self._thinking and not self._opened and not cut_off:
+            self.held, self.reasoning, self.starts_thinking = self.reasoning + self.held, "", False
+        elif self._thinking:
+            yield from self._think(self.held)
+            self.held = ""
+
+    def _may_open(self) -> bool:
+        return self.held.lstrip().startswith(_OPEN)
+
+    def _feed_thought(self) -> Iterator[Text | Reasoning]:
+        thought, closed, rest = self.held.partition(_CLOSE)
+        if closed:
+            self.held, self._thinking, self._closed = "", False, True
+            yield from self._think(thought)
+            yield from self.feed(Text(rest))
+        else:
+            safe = _before_partial(thought, _CLOSE)
+            self.held = thought[safe:]
+            yield from self._think(thought[:safe])
+
+    def _feed_answer(self) -> Iterator[Text]:
+        safe = len(self.held) if self._closed else _before_partial(self.held, _CLOSE)
+        if self._watch_calls:
+            start, state = first_opening(self.held)
+            self._holding = state == "found"
+            # The blank lines before a call are not part of the answer.
+            safe = len(self.held[: min(safe, start)].rstrip())
+        shown, self.held = self.held[:safe], self.held[safe:]
+        if shown:
+            self.text += shown
+            yield Text(shown)
+
+    def _think(self, text: str) -> Iterator[Reasoning]:
+        if text:
+            self.reasoning += text
+            yield Reasoning(text)
+
+
+def _before_partial(text: str, tag: str) -> int:
+    """The length of the text, less an ending that may grow into the tag."""
+    start = text.rfind("<", -len(tag))
+    return start if start >= 0 and tag.startswith(text[start:]) else len(text)

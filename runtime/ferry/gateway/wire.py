@@ -1,0 +1,36 @@
+"""What the protocols have in common: a request goes out, and pieces of a reply come back unjudged."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ferry.gateway.chat import ChatRequest, Progress, Reasoning, Text, Usage
+
+Json = dict[str, Any]
+
+
+@dataclass
+class RawCall:
+    """A call as the model wrote it. Its arguments may be anything."""
+
+    name: str
+    arguments: Any = ""
+    id: str = ""
+
+
+@dataclass
+class Ending:
+    sent: str
+    calls: list[RawCall] = field(default_factory=list)
+    cut_off: bool = False
+    usage: Usage = field(default_factory=Usage)
+    notes: tuple[str, ...] = ()
+
+
+Piece = Progress | Text | Reasoning | Ending
+Pieces = AsyncGenerator[Piece, None]
+
+
+class Wire(Protocol):
+    def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
+        """Ends with one Ending. Closing it early hangs up, which stops the generation."""

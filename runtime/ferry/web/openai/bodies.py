@@ -1,0 +1,168 @@
+"""What OpenAI's clients send. Fields that Ferry has no use for are ignored, as other servers ignore them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from ferry.errors import UsageError
+from ferry.gateway.chat import ChatRequest, Message, ToolCall, ToolSpec
+from ferry.gateway.schemas import schema_fault
+from ferry.gateway.written_calls import parse_arguments
+
+MOST_TOOLS = 512
+MOST_INPUTS = 2048
+_SAMPLING = {"top_p", "stop", "seed", "frequency_penalty", "presence_penalty", "reasoning_effort"}
+Penalty = Annotated[float, Field(ge=-2, le=2)]
+
+
+class ImageAddress(BaseModel):
+    # An address would have the upstream fetch whatever a caller names.
+    url: str = Field(pattern=r"^data:image/")
+
+
+class ContentPart(BaseModel):
+    type: Literal["text", "image_url", "refusal"]
+    text: str = ""
+    image_url: ImageAddress | None = None
+
+
+class CalledFunction(BaseModel):
+    name: str
+    arguments: str | dict[str, Any] | None = None
+
+
+class PastCall(BaseModel):
+    id: str = ""
+    function: CalledFunction
+
+
+class ChatMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[ContentPart] | None = None
+    tool_calls: list[PastCall] | None = None
+    tool_call_id: str | None = None
+
+    def to_message(self) -> Message:
+        parts = self.content if isinstance(self.content, list) else [ContentPart(type="text", text=self.content or "")]
+        # Arguments that another server cut off would otherwise spoil every later request.
+        calls = tuple(
+            ToolCall(call.id, call.function.name, parse_arguments(call.function.arguments) or {})
+            for call in self.tool_calls or ()
+        )
+        return Message(
+            "system" if self.role == "developer" else self.role,
+            "\n".join(part.text for part in parts if part.text),
+            calls if self.role == "assistant" else (),
+            self.tool_call_id,
+            tuple(part.image_url.url for part in parts if part.image_url),
+        )
+
+
+class Function(BaseModel):
+    name: str = Field(pattern=r'^[^\s"\\<>]{1,128}$')
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class FunctionTool(BaseModel):
+    type: Literal["function"] = "function"
+    function: Function
+
+
+class NamedSchema(BaseModel):
+    definition: dict[str, Any] = Field(default={"type": "object"}, alias="schema")
+
+
+class ResponseFormat(BaseModel):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: NamedSchema | None = None
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class ChatBody(BaseModel):
+    model: str = Field(description="`default` for the model alone, or `agent` for the whole agent.")
+    messages: list[ChatMessage] = Field(min_length=1)
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    tools: list[FunctionTool] | None = Field(default=None, max_length=MOST_TOOLS)
+    tool_choice: Literal["auto", "none", "required"] | FunctionTool | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: ResponseFormat | None = None
+    max_tokens: int | None = Field(default=None, ge=1, lt=2**31)
+    max_completion_tokens: int | None = Field(default=None, ge=1, lt=2**31)
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    frequency_penalty: Penalty | None = None
+    presence_penalty: Penalty | None = None
+    stop: str | list[str] | None = None
+    seed: int | None = None
+    reasoning_effort: str | None = None
+    n: Literal[1] | None = None
+    functions: None = Field(default=None, description="Refused: send `tools`.")
+
+    def to_request(self, user: str) -> ChatRequest:
+        """Raises: UsageError."""
+        messages = tuple(message.to_message() for message in self.messages)
+        if not any(message.role == "user" for message in messages):
+            raise UsageError("messages: give at least one message with the role user.")
+        return ChatRequest(
+            messages,
+            self._offered(),
+            "required" if isinstance(self.tool_choice, FunctionTool) else self.tool_choice or "auto",
+            parallel_calls=self.parallel_tool_calls is not False and not isinstance(self.tool_choice, FunctionTool),
+            strict_calls=True,
+            response_schema=self.response_schema(),
+            max_tokens=self.max_completion_tokens or self.max_tokens,
+            temperature=self.temperature,
+            sampling=self.model_dump(include=_SAMPLING, exclude_none=True),
+            user=user,
+        )
+
+    def response_schema(self) -> dict[str, Any] | None:
+        if self.response_format is None or self.response_format.type == "text":
+            return None
+        return _checked((self.response_format.json_schema or NamedSchema()).definition, "response_format")
+
+    def _offered(self) -> tuple[ToolSpec, ...]:
+        tools: dict[str, ToolSpec] = {}
+        for function in (tool.function for tool in self.tools or ()):
+            if function.name in tools:
+                raise UsageError(f"tools: two are named {function.name}. Give each its own name.")
+            parameters = _checked(function.parameters or {"type": "object"}, f"The parameters of {function.name}")
+            tools[function.name] = ToolSpec(function.name, function.description or "", parameters)
+        if isinstance(self.tool_choice, FunctionTool):
+            if self.tool_choice.function.name not in tools:
+                raise UsageError(f"tool_choice names {self.tool_choice.function.name}, which is not among the tools.")
+            return (tools[self.tool_choice.function.name],)
+        if self.tool_choice == "required" and not tools:
+            raise UsageError("tool_choice is required, but there are no tools. Send some, or leave it out.")
+        return tuple(tools.values())
+
+
+class EmbeddingsBody(BaseModel):
+    model: str = Field(default="", description="Any name: there is one embedding model.")
+    input: str | list[str] | list[int] | list[list[int]]
+    encoding_format: Literal["float", "base64"] | None = None
+    dimensions: int | None = None
+
+    def texts(self) -> list[str]:
+        """Raises: UsageError."""
+        inputs = [self.input] if isinstance(self.input, str) else self.input
+        texts = [text for text in inputs if isinstance(text, str)]
+        if len(texts) < len(inputs):
+            raise UsageError(
+                "input holds token numbers, which belong to another model. Send text "
+                "(in LangChain: check_embedding_ctx_length=False)."
+            )
+        if not (0 < len(texts) <= MOST_INPUTS and all(texts)):
+            raise UsageError(f"input must hold 1 to {MOST_INPUTS} texts, none of them empty.")
+        return texts
+
+
+def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
+    if fault := schema_fault(schema):
+        raise UsageError(f"{place}: not a valid JSON Schema: {fault}")
+    return schema

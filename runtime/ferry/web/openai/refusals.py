@@ -1,0 +1,76 @@
+"""Errors in OpenAI's shape, with the statuses by which its clients decide whether to try again."""
+
+import math
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+
+from ferry.errors import ConflictError, FerryError, ForbiddenError, LimitError, NotFoundError, UsageError
+from ferry.gateway.faults import BusyError, ModelError, PromptTooLongError, RejectedError, UnavailableError
+from ferry.gateway.wire import Json
+from ferry.service.accounts import UnauthorizedError
+from ferry.service.throttle import SlowDownError
+
+
+class TaskFailedError(FerryError):
+    """The agent's task failed, perhaps after some of its calls had run."""
+
+
+_INVALID = "invalid_request_error"
+_SHAPES: dict[type[FerryError], tuple[int, str, str | None]] = {
+    UnauthorizedError: (401, _INVALID, "invalid_api_key"),
+    ForbiddenError: (403, _INVALID, None),
+    NotFoundError: (404, _INVALID, "model_not_found"),
+    ConflictError: (409, _INVALID, None),
+    PromptTooLongError: (400, _INVALID, "context_length_exceeded"),
+    UsageError: (400, _INVALID, None),
+    LimitError: (400, _INVALID, None),
+    RejectedError: (400, _INVALID, None),
+    BusyError: (429, "rate_limit_error", "rate_limit_exceeded"),
+    SlowDownError: (429, "rate_limit_error", "rate_limit_exceeded"),
+    UnavailableError: (503, "server_error", "model_unavailable"),
+    ModelError: (502, "server_error", "model_error"),
+    TaskFailedError: (502, "server_error", "task_failed"),
+    FerryError: (503, "server_error", None),
+}
+
+
+def described(error: FerryError, param: str | None = None) -> tuple[int, Json]:
+    status, kind, code = next(shape for family, shape in _SHAPES.items() if isinstance(error, family))
+    message = str(error).encode(errors="replace").decode()
+    return status, {"error": {"message": message, "type": kind, "param": param, "code": code}}
+
+
+def refusal(error: FerryError, param: str | None = None) -> JSONResponse:
+    status, body = described(error, param)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    if isinstance(error, BusyError | SlowDownError):
+        seconds = error.retry_after if isinstance(error, BusyError) else error.seconds
+        headers["Retry-After"] = str(max(math.ceil(seconds), 1))
+    if status == 502:
+        # The official clients repeat any 5xx, which would run a task's calls again.
+        headers["X-Should-Retry"] = "false"
+    return JSONResponse(body, status, headers)
+
+
+class OpenAIRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def refusing(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except FerryError as error:
+                return refusal(error)
+            except RequestValidationError as invalid:
+                # Of a union's complaints, the deepest is about the form that the caller meant.
+                fault = max(invalid.errors(), key=lambda each: len(each["loc"]))
+                steps = [str(step) for step in fault["loc"][1:] if "[" not in str(step)]
+                param = ".".join(steps) if fault["type"] != "json_invalid" else ""
+                return refusal(UsageError(f"{param or 'The body'}: {fault['msg']}."), param or None)
+
+        return refusing
