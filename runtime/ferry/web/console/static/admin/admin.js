@@ -1,0 +1,24 @@
+import { t } from "../core/translate.js";
+import { html } from "../core/view.js";
+import { Page } from "../shell/page.js";
+import { Approvals } from "./approvals.js";
+import { Audit } from "./audit.js";
+import { Health } from "./health.js";
+import { People } from "./people.js";
+import { Skills } from "./skills.js";
+import { Tools } from "./tools.js";
+
+export function Admin({ tab }) {
+  const views = [
+    ["health", t("Health"), Health],
+    ["tools", t("Tools"), Tools],
+    ["skills", t("Skills"), Skills],
+    ["people", t("People"), People],
+    ["approvals", t("Approvals"), Approvals],
+    ["audit", t("Audit log"), Audit],
+  ];
+  const [current, , View] = views.find(([name]) => name === tab) ?? views[0];
+  const link = ([name, label]) => html`<a href="#/admin/${name}" aria-current=${name === current}>${label}</a>`;
+  const tabs = html`<nav class="tabs" aria-label=${t("Administration")}>${views.map(link)}</nav>`;
+  return html`<${Page} title=${t("Administration")} tabs=${tabs}><${View} /><//>`;
+}

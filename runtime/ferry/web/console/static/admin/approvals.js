@@ -1,0 +1,21 @@
+import { Approval } from "../chat/approval.js";
+import { dateTime } from "../core/format.js";
+import { useGet } from "../core/requests.js";
+import { t } from "../core/translate.js";
+import { html } from "../core/view.js";
+import { Empty, Loaded } from "../widgets/notice.js";
+import { Section } from "../widgets/section.js";
+
+export function Approvals() {
+  const waiting = useGet("approvals?all=true");
+  const card = ({ id, tool, user, expires, conversation, arguments: values }) => {
+    const about = html`<a href="#/c/${conversation}">${t("For {user}, until {time}", { user, time: dateTime(expires) })}</a>`;
+    return html`<${Approval} key=${id} id=${id} tool=${tool} values=${values} about=${about} onDecided=${waiting.reload} />`;
+  };
+  const show = (list) => (list.length ? list.map(card) : html`<${Empty} icon="shield" title=${t("Nothing is waiting")} />`);
+  return html`
+    <${Section} title=${t("Approvals")} about=${t("Everyone’s calls that wait for a decision.")}>
+      <${Loaded} from=${waiting}>${show}<//>
+    <//>
+  `;
+}

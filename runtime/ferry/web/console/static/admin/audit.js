@@ -1,0 +1,73 @@
+import { Outcome } from "../chat/labels.js";
+import { query } from "../core/api.js";
+import { dateTime, json } from "../core/format.js";
+import { useGet, useSettled } from "../core/requests.js";
+import { t } from "../core/translate.js";
+import { html, useState } from "../core/view.js";
+import { Code } from "../widgets/code.js";
+import { Dialog, openDialog } from "../widgets/dialog.js";
+import { Field } from "../widgets/form.js";
+import { Icon, IconButton } from "../widgets/icon.js";
+import { Empty, Loaded } from "../widgets/notice.js";
+import { Section } from "../widgets/section.js";
+import { Table } from "../widgets/table.js";
+
+const PAGE = 50;
+
+export function Audit() {
+  const [typed, setTyped] = useState({});
+  const { user, tool, since, until } = useSettled(typed);
+  const filter = query({ user, tool: tool && `*${tool}*`, since: midnight(since, 0), until: midnight(until, 1) });
+  const bound = (name) => ({ onInput: ({ target }) => setTyped({ ...typed, [name]: target.value.trim() }) });
+  const tools = html`<a class="button" href="api/audit.jsonl?${filter}" download="audit.jsonl"><${Icon} name="download" />${t("Export")}</a>`;
+  return html`
+    <${Section} title=${t("Audit log")} about=${t("Every call, decision, sign-in and change of release.")} tools=${tools}>
+      <div class="fields">
+        <${Field} label=${t("User")} autocapitalize="none" ...${bound("user")} />
+        <${Field} label=${t("Tool")} autocapitalize="none" ...${bound("tool")} />
+        <${Field} label=${t("First day")} type="date" max="9998-12-31" ...${bound("since")} />
+        <${Field} label=${t("Last day")} type="date" max="9998-12-31" ...${bound("until")} />
+      </div>
+      <${Entries} key=${filter} filter=${filter} />
+    <//>
+  `;
+}
+
+/** The start of the day `later` days after `date`, in the reader's time zone. */
+function midnight(date, later) {
+  if (!date) return "";
+  const time = new Date(`${date}T00:00`);
+  time.setDate(time.getDate() + later);
+  return time.toISOString();
+}
+
+function Entries({ filter }) {
+  const [starts, setStarts] = useState([]); // The `before` of each page turned to, the one shown first.
+  const entries = useGet(`audit?${query({ before: starts[0], limit: PAGE + 1 })}&${filter}`);
+  const columns = [
+    [t("Time"), ({ time }) => html`<time>${dateTime(Date.parse(time) / 1000, "medium")}</time>`],
+    [t("User"), ({ user }) => user],
+    [t("Action"), ({ action, tool }) => html`${action} <code class="muted">${tool}</code>`],
+    [t("Outcome"), ({ outcome }) => html`<${Outcome} status=${outcome} />`],
+    ["", (entry) => html`<${IconButton} icon="code" label=${t("Details")} onClick=${() => showDetails(entry)} />`],
+  ];
+  const show = (rows) => {
+    if (!rows.length) return html`<${Empty} icon="search" title=${t("Nothing matches.")} />`;
+    return html`
+      <${Table} label=${t("Audit log")} columns=${columns} rows=${rows.slice(0, PAGE)} />
+      <div class="buttons">
+        ${starts.length > 0 && html`<button class="button" onClick=${() => setStarts(starts.slice(1))}>${t("Newer")}</button>`}
+        ${rows.length > PAGE && html`<button class="button" onClick=${() => setStarts([rows[PAGE - 1].id, ...starts])}>${t("Older")}</button>`}
+      </div>
+    `;
+  };
+  return html`<${Loaded} from=${entries}>${show}<//>`;
+}
+
+function showDetails(entry) {
+  openDialog(html`
+    <${Dialog} title=${t("Details")} wide>
+      <div class="preview" tabindex="0"><${Code} text=${json(entry)} language="json" /></div>
+    <//>
+  `);
+}

@@ -1,0 +1,108 @@
+import { api, url } from "../core/api.js";
+import { duration, number } from "../core/format.js";
+import { useGet } from "../core/requests.js";
+import { t } from "../core/translate.js";
+import { html, useEffect } from "../core/view.js";
+import { openForm } from "../widgets/dialog.js";
+import { Badge, Empty, Loaded, Notice } from "../widgets/notice.js";
+import { Section } from "../widgets/section.js";
+import { Checks } from "./checks.js";
+
+const REFRESH_MS = 5000;
+
+export function Health() {
+  const status = useGet("status");
+  useEffect(() => {
+    const timer = setInterval(status.reload, REFRESH_MS);
+    return () => clearInterval(timer);
+  }, []);
+  return html`
+    <${Loaded} from=${status}>
+      ${(value) => html`<${Service} ...${value} /><${Models} ...${value.gateway} /><${Servers} ...${value} onChange=${status.reload} />`}
+    <//>
+    <${Checks} onDone=${status.reload} />
+  `;
+}
+
+function Service({ bundle, version, ready, uptime, tasks, sandbox, warnings }) {
+  const service = [[t("Up for"), duration(uptime)], [t("Tasks running"), tasks]];
+  const sandboxes = [[t("In use"), `${sandbox.live} / ${sandbox.max}`], [t("Not enforced"), sandbox.not_enforced.join(", ")]];
+  return html`
+    <${Section} title=${t("Service")}>
+      ${warnings.map((warning) => html`<${Notice} tone="warn">${warning}<//>`)}
+      <div class="cards">
+        <${Card} name="${bundle} ${version}" state=${ready ? "ready" : "unready"} facts=${service} />
+        <${Card} name=${t("Sandboxes")} state=${sandbox.enabled ? "ready" : "off"} facts=${sandboxes} error=${!sandbox.enabled && sandbox.detail} />
+      </div>
+    <//>
+  `;
+}
+
+function Models({ upstreams, model, embedding }) {
+  const roles = [...upstreams.map((each) => [t("Upstream"), each]), [t("Local model"), model], [t("Embedding model"), embedding]];
+  const card = ([role, { model: name, state, error, url: address, context, tool_calls, running, waiting, cpu_variant, restarts }]) => {
+    const facts = [
+      [t("Role"), role],
+      [t("Address"), address],
+      [t("Context"), context && number(context)],
+      [t("Tool calls"), tool_calls],
+      [t("Requests"), running !== undefined && t("{running} running, {waiting} waiting", { running, waiting })],
+      [t("CPU variant"), cpu_variant],
+      [t("Restarts"), restarts],
+    ];
+    return html`<${Card} name=${name} state=${state} facts=${facts} error=${error} />`;
+  };
+  return html`
+    <${Section} title=${t("Models")}>
+      ${!model && !upstreams.length && html`<${Notice} tone="warn">${t("There is no model to answer. Name an upstream in site.toml.")}<//>`}
+      <div class="cards">${roles.filter(([, status]) => status).map(card)}</div>
+    <//>
+  `;
+}
+
+function Servers({ servers, onChange }) {
+  const card = ({ name, state, tools, processes, changed, last_error }) => {
+    const action = () => api.post(url`servers/${name}/accept`).then(onChange);
+    const accept = () =>
+      openForm(
+        { title: t("Accept the changes"), submit: t("Accept"), action },
+        html`<p>${t("{tools} will follow the permissions in the settings again.", { tools: changed.join(", ") })}</p>`,
+      );
+    return html`
+      <${Card} name=${name} state=${state} facts=${[[t("Tools"), tools], [t("Processes"), processes]]} error=${last_error}>
+        ${changed.length > 0 &&
+        html`
+          <${Notice} tone="warn">${t("These tools have changed, and ask until you accept: {tools}", { tools: changed.join(", ") })}<//>
+          <button class="button" onClick=${accept}>${t("Accept the changes")}</button>
+        `}
+      <//>
+    `;
+  };
+  return html`
+    <${Section} title=${t("MCP servers")}>
+      ${servers.length ? html`<div class="cards">${servers.map(card)}</div>` : html`<${Empty} icon="tool" title=${t("This bundle has none")} />`}
+    <//>
+  `;
+}
+
+function Card({ name, state, facts, error, children }) {
+  const [tone, label] = {
+    ready: ["good", t("Ready")],
+    running: ["good", t("Running")],
+    idle: ["", t("Idle")],
+    off: ["", t("Off")],
+    loading: ["warn", t("Loading…")],
+    unready: ["warn", t("Not ready")],
+    resting: ["bad", t("Resting after failures")],
+    failed: ["bad", t("Failed")],
+  }[state] ?? ["", state];
+  const known = facts.filter(([, value]) => value || value === 0);
+  return html`
+    <div class="card" role="group" aria-label=${name}>
+      <header><h3>${name}</h3><${Badge} tone=${tone}>${label}<//></header>
+      <dl class="facts">${known.map(([term, value]) => html`<dt>${term}</dt><dd>${value}</dd>`)}</dl>
+      ${error && html`<${Notice} tone="warn">${error}<//>`}
+      ${children}
+    </div>
+  `;
+}

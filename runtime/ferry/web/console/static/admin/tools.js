@@ -1,0 +1,57 @@
+import { json } from "../core/format.js";
+import { useGet } from "../core/requests.js";
+import { t } from "../core/translate.js";
+import { html, useState } from "../core/view.js";
+import { Code } from "../widgets/code.js";
+import { Dialog, openDialog } from "../widgets/dialog.js";
+import { Search } from "../widgets/form.js";
+import { Badge, Empty, Loaded } from "../widgets/notice.js";
+import { Section } from "../widgets/section.js";
+import { Table } from "../widgets/table.js";
+
+export function Tools() {
+  const tools = useGet("tools");
+  const [search, setSearch] = useState("");
+  const columns = [
+    [t("Tool"), (tool) => html`<${Name} ...${tool} />`],
+    [t("Permission"), (tool) => html`<${Permission} ...${tool} />`],
+    [t("Set by"), (tool) => html`<small>${tool.source}</small>`],
+  ];
+  function show(all) {
+    const rows = all.filter((tool) => `${tool.name} ${tool.description}`.toLowerCase().includes(search.toLowerCase()));
+    if (!rows.length) return html`<${Empty} icon="tool" title=${t("Nothing matches.")} />`;
+    return html`<${Table} label=${t("Tools")} columns=${columns} rows=${rows} />`;
+  }
+  return html`
+    <${Section}
+      title=${t("Tools")}
+      about=${t("Permissions are set in site.toml. A guarded tool asks once a conversation holds outside content.")}
+      tools=${html`<${Search} label=${t("Search tools")} onSearch=${setSearch} />`}
+    >
+      <${Loaded} from=${tools}>${show}<//>
+    <//>
+  `;
+}
+
+function Name({ name, description, parameters }) {
+  const details = html`
+    <${Dialog} title=${name} wide>
+      <p class="detail">${description}</p>
+      <div class="preview" tabindex="0"><${Code} text=${json(parameters)} language="json" label=${t("Parameters")} /></div>
+    <//>
+  `;
+  return html`
+    <button class="link" onClick=${() => openDialog(details)}><code>${name}</code></button>
+    <p class="clamped">${description}</p>
+  `;
+}
+
+function Permission({ permission, changed }) {
+  const [tone, label] = {
+    allow: ["good", t("Allow")],
+    guard: ["", t("Guard")],
+    ask: ["warn", t("Ask")],
+    deny: ["bad", t("Deny")],
+  }[permission];
+  return html`<${Badge} tone=${tone}>${label}<//> ${changed && html`<${Badge} tone="bad">${t("Changed")}<//>`}`;
+}

@@ -1,0 +1,50 @@
+/**
+ * Groups a conversation's events into tasks: {asked, steps, end}. A step is an event that the reader sees,
+ * or a call with what became of it: {type: "call", tool, arguments, approval, decision, started, result}.
+ */
+export function tasksOf(events) {
+  const tasks = [];
+  const calls = new Map();
+  const approvals = new Map();
+  for (const event of events) {
+    if (event.type === "user") tasks.push({ asked: event, steps: [] });
+    const task = tasks[tasks.length - 1];
+    task.end = null;
+    switch (event.type) {
+      case "skill":
+      case "compaction":
+      case "notice":
+        task.steps.push(event);
+        break;
+      case "assistant":
+        task.steps.push(event);
+        for (const call of event.calls) {
+          calls.set(call.id, { type: "call", ...call });
+          task.steps.push(calls.get(call.id));
+        }
+        break;
+      case "approval":
+        approvals.set(event.id, Object.assign(calls.get(event.call.id), { approval: event, decision: null }));
+        break;
+      case "decision":
+        approvals.get(event.approval).decision = event;
+        break;
+      case "intent":
+        calls.get(event.call).started = true;
+        break;
+      case "result":
+        calls.get(event.call).result = event;
+        break;
+      case "end":
+        task.end = event;
+    }
+  }
+  return tasks;
+}
+
+export function statusOf({ approval, decision, started, result }) {
+  if (decision && decision.verdict !== "approved") return decision.verdict;
+  if (result) return result.status;
+  if (approval && !decision) return "waiting";
+  return started ? "running" : "pending";
+}

@@ -1,0 +1,59 @@
+import { api, me } from "../core/api.js";
+import { prefer, preferences } from "../core/preferences.js";
+import { t } from "../core/translate.js";
+import { html } from "../core/view.js";
+import { Page } from "../shell/page.js";
+import { Dialog, openForm } from "../widgets/dialog.js";
+import { Choice, Field } from "../widgets/form.js";
+import { Notice, toast } from "../widgets/notice.js";
+import { Section } from "../widgets/section.js";
+import { Keys } from "./keys.js";
+import { NewPasswordFields, newPassword } from "./password.js";
+
+export function Settings() {
+  const { name, via, bundle, version } = me.get();
+  const { language, theme } = preferences.get();
+  const languages = { auto: t("Same as the browser"), "zh-CN": "中文", en: "English" };
+  const themes = { auto: t("Same as the browser"), light: t("Light"), dark: t("Dark") };
+  // Behind single sign-on, the password and the session are the company's.
+  const accountTools = via === "password" && html`
+    <div class="buttons">
+      <button class="button" onClick=${changePassword}>${t("Change password")}</button>
+      <button class="button" onClick=${signOut}>${t("Sign out")}</button>
+    </div>
+  `;
+  return html`
+    <${Page} title=${t("Settings")}>
+      <${Section} title=${t("Account")} about=${t("Signed in as {name}.", { name })} tools=${accountTools} />
+      <${Section} title=${t("Appearance")}>
+        <div class="fields">
+          <${Choice} label=${t("Language")} value=${language} options=${languages} onChange=${(value) => prefer({ language: value })} />
+          <${Choice} label=${t("Theme")} value=${theme} options=${themes} onChange=${(value) => prefer({ theme: value })} />
+        </div>
+      <//>
+      <${Keys} />
+      <p class="muted">${bundle} ${version}</p>
+    <//>
+  `;
+}
+
+function changePassword() {
+  const title = t("Change password");
+  async function action(fields) {
+    await api.put("password", { current: fields.current, password: newPassword(fields) });
+    return html`<${Dialog} key="changed" title=${title}><${Notice} tone="good">${t("Your password is changed.")}<//><//>`;
+  }
+  openForm(
+    { title, action, submit: t("Save") },
+    html`
+      <${Field} label=${t("Current password")} name="current" type="password" autocomplete="current-password" required />
+      <${NewPasswordFields} />
+    `,
+  );
+}
+
+/** Loads the page afresh, so that nothing of this person's stays in memory for the next. */
+function signOut() {
+  sessionStorage.clear();
+  api.delete("session").then(() => location.assign(location.pathname), toast);
+}

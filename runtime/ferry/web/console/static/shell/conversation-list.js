@@ -1,0 +1,65 @@
+import { api, query, url } from "../core/api.js";
+import { useGet, useSettled } from "../core/requests.js";
+import { go, route } from "../core/route.js";
+import { signal } from "../core/signal.js";
+import { t } from "../core/translate.js";
+import { html, useState } from "../core/view.js";
+import { confirmDeletion, openForm } from "../widgets/dialog.js";
+import { Field, Search } from "../widgets/form.js";
+import { IconButton } from "../widgets/icon.js";
+import { Loaded } from "../widgets/notice.js";
+
+/** Changes whenever a conversation is added, renamed or used. */
+export const listVersion = signal(0);
+export const listChanged = () => listVersion.set(listVersion.get() + 1);
+
+export const titleOf = (conversation) => conversation?.title || t("New conversation");
+
+export function ConversationList() {
+  const [typed, setTyped] = useState("");
+  const search = useSettled(typed);
+  const conversations = useGet(`conversations?${query({ search })}`, listVersion.use());
+  const show = (list) => {
+    if (!list.length) return html`<p class="muted">${search ? t("Nothing matches.") : t("Your conversations will appear here.")}</p>`;
+    return [...new Set(list.map(age))].map((group) => {
+      const members = list.filter((conversation) => age(conversation) === group);
+      return html`<h2>${group}</h2><ul>${members.map((each) => html`<${Row} key=${each.id} conversation=${each} />`)}</ul>`;
+    });
+  };
+  return html`
+    <${Search} label=${t("Search conversations")} onSearch=${setTyped} />
+    <div class="conversations"><${Loaded} from=${conversations}>${show}<//></div>
+  `;
+}
+
+function age({ updated }) {
+  const daysBeforeToday = (new Date().setHours(0, 0, 0, 0) - updated * 1000) / 86_400_000;
+  if (daysBeforeToday <= 0) return t("Today");
+  if (daysBeforeToday <= 1) return t("Yesterday");
+  return daysBeforeToday <= 7 ? t("Last 7 days") : t("Earlier");
+}
+
+function Row({ conversation }) {
+  const current = route.use()[1] === conversation.id;
+  const name = titleOf(conversation);
+  const path = url`conversations/${conversation.id}`;
+  const rename = () =>
+    openForm(
+      { title: t("Rename conversation"), submit: t("Save"), action: (fields) => api.patch(path, fields).then(listChanged) },
+      html`<${Field} label=${t("Title")} name="title" defaultValue=${name} autocomplete="off" required />`,
+    );
+  async function remove() {
+    await api.delete(path);
+    if (current) go("#/", { replace: true });
+    listChanged();
+  }
+  const consequence = t("“{name}” will be deleted for good. Its files stay in your workspace.", { name });
+  const confirm = () => confirmDeletion({ title: t("Delete conversation"), consequence, action: remove });
+  return html`
+    <li class=${current ? "current" : ""}>
+      <a href="#/c/${conversation.id}" title=${name} aria-current=${current}>${name}</a>
+      <${IconButton} icon="edit" label=${t("Rename {name}", { name })} onClick=${rename} />
+      <${IconButton} icon="trash" label=${t("Delete {name}", { name })} onClick=${confirm} />
+    </li>
+  `;
+}

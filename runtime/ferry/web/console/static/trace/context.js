@@ -1,0 +1,27 @@
+import { number } from "../core/format.js";
+import { t } from "../core/translate.js";
+import { html } from "../core/view.js";
+
+/** What filled the model's context in one prompt: `parts` are tokens by kind, and `context` is the room there was. */
+export function ContextBar({ parts, context }) {
+  const labels = {
+    instructions: t("Instructions"),
+    tools: t("Tool descriptions"),
+    skills: t("Skills"),
+    messages: t("Messages"),
+    results: t("Tool results"),
+  };
+  const kinds = Object.entries(labels).map(([kind, label]) => ({ kind, label, tokens: parts[kind] ?? 0 }));
+  const used = kinds.reduce((sum, { tokens }) => sum + tokens, 0);
+  const summary = t("{used} of {context} tokens", { used: number(used), context: number(context) });
+  const share = ({ kind, tokens }) => tokens > 0 && html`<span class="part-${kind}" style=${{ width: `${(100 * tokens) / context}%` }}></span>`;
+  return html`
+    <div class="context">
+      <small>${summary}</small>
+      <div class="context-bar" aria-hidden="true">${kinds.map(share)}</div>
+      <ul>
+        ${kinds.map(({ kind, label, tokens }) => html`<li><span class="swatch part-${kind}"></span>${label}<small>${number(tokens)}</small></li>`)}
+      </ul>
+    </div>
+  `;
+}

@@ -1,0 +1,53 @@
+import { t } from "../core/translate.js";
+import { html, useMemo } from "../core/view.js";
+import { language } from "../core/preferences.js";
+import { FileLink, Picture } from "../files/file.js";
+import { Code } from "./code.js";
+import { CopyButton } from "./copy.js";
+import { decodeLink, toMarkup } from "./markdown-parser.js";
+import { sanitised } from "./sanitise.js";
+
+export function Markdown({ text }) {
+  const content = useMemo(() => sanitised(toMarkup(text), SPECIAL), [text, language()]);
+  return html`<div class="markdown">${content}</div>`;
+}
+
+const SPECIAL = {
+  pre: ({ firstChild: code }) =>
+    html`<${Code} text=${code.textContent.replace(/\n$/, "")} language=${code.className.replace("language-", "")} />`,
+
+  table: (table, children) => html`
+    <div class="table">
+      <div class="table-scroll" tabindex="0"><table>${children}</table></div>
+      <${CopyButton} text=${forSpreadsheet(table)} label=${t("Copy table")} />
+    </div>
+  `,
+
+  a: (link, children) => linkTo(link.getAttribute("href") ?? "", children),
+
+  // Only the workspace's own pictures load: fetching any other would tell its host what the model put in the address.
+  img({ alt, dataset: { source = "" } }) {
+    const path = workspacePath(source);
+    return path ? html`<${Picture} path=${path} alt=${alt} />` : linkTo(source, alt || source);
+  },
+};
+
+function linkTo(address, children) {
+  if (/^(https?|mailto):/i.test(address)) {
+    return html`<a href=${address} title=${address} target="_blank" rel="noopener noreferrer">${children}</a>`;
+  }
+  const path = workspacePath(address);
+  return path ? html`<${FileLink} path=${path}>${children}<//>` : children;
+}
+
+/** The file that an address names, if it is in the workspace, which tools know as /workspace. */
+function workspacePath(address) {
+  const path = decodeLink(address).replace(/^(\/workspace|\.)\//, "");
+  return /^(\w+:|[/#])/.test(path) || path.split("/").includes("..") ? "" : path;
+}
+
+/** Tab-separated rows. A cell that a spreadsheet would run as a formula is marked as text. */
+function forSpreadsheet(table) {
+  const rows = [...table.rows].map((row) => [...row.cells].map((cell) => cell.textContent));
+  return window.Papa.unparse(rows, { delimiter: "\t", newline: "\n", escapeFormulae: /^(?![-+][\d.,]+%?$)[-+=@]/ });
+}
