@@ -1,0 +1,164 @@
+"""The commands that run the service and handle releases. None of them needs a running service."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ferry.cli.output import AsJson, harmless, note, print_json
+from ferry.errors import FerryError
+
+if TYPE_CHECKING:
+    from ferry.settings.checks import CheckResult
+
+ReleasePath = Annotated[Path, typer.Argument(metavar="FILE", help="A .run or .update file, or its first volume.")]
+_FAULTS_SHOWN = 50
+
+
+def print_checks(results: "Sequence[CheckResult]") -> None:
+    from ferry.release.wording import check_lines
+
+    if results:
+        print(check_lines(results))
+
+
+def serve(no_tcp: Annotated[bool, typer.Option("--no-tcp", hidden=True)] = False) -> None:
+    """Run the service in the foreground."""
+    from ferry.release import foreground
+    from ferry.release.installation import Installation
+
+    foreground.serve(Installation.of_host(), note, tcp=not no_tcp)
+
+
+def inspect(path: ReleasePath, as_json: AsJson = False) -> None:
+    """Show what a file holds and what it permits; for an update, what changes."""
+    from ferry.cli.inspection import describe, print_description
+    from ferry.release.archive import open_release
+
+    with open_release(path) as file:
+        (print_json if as_json else print_description)(describe(file))
+
+
+def verify(
+    path: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Default: the installed release.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check every byte of a file without running it, or every file of the installed release."""
+    if path is None:
+        _verify_installed(as_json)
+    else:
+        _verify_file(path, as_json)
+
+
+def _verify_file(path: Path, as_json: bool) -> None:
+    from ferry.release.archive import open_release
+    from ferry.release.installation import Installation
+    from ferry.release.trust import Trust, fingerprint
+    from ferry.settings.layout import Layout
+
+    with open_release(path) as file:
+        file.check_all()
+    installation, key = Installation.of(Layout.of_host()), fingerprint(file.signer.key)
+    pinned = Trust.load(installation.trust_file) if installation.current() else None
+    trusted = pinned.accepts(file.signer) if pinned else None
+    if as_json:
+        print_json({"name": file.manifest.name, "release": file.release, "key": key, "trusted": trusted})
+    elif trusted is not False:
+        whose = "which this host trusts" if trusted else "which you should compare with the builder's"
+        print(harmless(f"{file.path} is whole: {file.manifest.name} {file.release}\nSigned by {key}, {whose}."))
+    if pinned and not trusted:
+        raise FerryError(f"{file.path} is signed by another key, {key}. This host trusts {fingerprint(pinned.key)}.")
+
+
+def _verify_installed(as_json: bool) -> None:
+    from ferry.release.installation import Installation
+    from ferry.release.verifying import verify_installed
+
+    installation = Installation.of_host()
+    release = installation.current() or ""
+    faults = verify_installed(installation, release)
+    if as_json:
+        print_json({"release": release, "faults": [{"path": str(each.path), "what": each.what} for each in faults]})
+    else:
+        lines = [f"{each.path}: {each.what}" for each in faults[:_FAULTS_SHOWN]]
+        print(harmless("\n".join(lines) or f"Every file of release {release} is as it was signed."))
+    if faults:
+        raise FerryError(
+            f"Release {release} is not as it was signed (files at fault: {len(faults)}). "
+            "Run `sh FILE.run install` with that release's file to repair it."
+        )
+
+
+def upgrade(
+    path: ReleasePath,
+    allow_older: Annotated[bool, typer.Option("--allow-older", help="Accept an older version.")] = False,
+    allow_other_bundle: Annotated[
+        bool, typer.Option("--allow-other-bundle", help="Accept a bundle of another name.")
+    ] = False,
+    trust_key: Annotated[
+        str | None, typer.Option(metavar="FINGERPRINT", help="Trust this key from now on, in place of the pinned one.")
+    ] = None,
+    no_checks: Annotated[bool, typer.Option("--no-checks", help="Do not run the checks.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Change to the release in a file. If it proves worse, go back."""
+    from ferry.release import upgrade as changing
+    from ferry.release.admission import Allowances
+    from ferry.release.archive import open_release
+    from ferry.release.installation import Installation
+    from ferry.release.wording import failures
+
+    installation, allowed = Installation.of_host(), Allowances(trust_key, allow_other_bundle, allow_older)
+    with open_release(path) as file:
+        done = changing.upgrade(installation, file, allowed, note, checks=not no_checks)
+    if as_json:
+        print_json({"from": done.old, "to": done.new, "checks": [each.model_dump() for each in done.checks]})
+    elif done.old == done.new:
+        print(f"Release {done.new} is already installed.")
+    else:
+        print_checks(done.checks)
+        print(f"Upgraded from {done.old} to {done.new}. `{installation.command} rollback` goes back.")
+    if failed := failures(done.checks):
+        raise FerryError(
+            f"These checks failed: {', '.join(each.name for each in failed)}. The upgrade stays, because they "
+            "ask a model, need the site, or did not pass before either."
+        )
+
+
+def rollback(as_json: AsJson = False) -> None:
+    """Return to the release before this one, keeping all the data."""
+    from ferry.release import upgrade as changing
+    from ferry.release.installation import Installation
+
+    done = changing.rollback(Installation.of_host(), note)
+    if as_json:
+        print_json({"from": done.old, "to": done.new})
+    else:
+        print(f"Went back from {done.old} to {done.new}.")
+
+
+def uninstall() -> None:
+    """Remove the service and every release. The settings and the data stay."""
+    from ferry.release import configuring
+    from ferry.release.installation import SERVICE_USER, Installation
+
+    installation = Installation.of_host()
+    account = f"\nThe account {SERVICE_USER} stays too, as the data's owner." if installation.has_unit else ""
+    settings, data = configuring.uninstall(installation, note)
+    print(f"Ferry is uninstalled. Its settings are still in {settings}, and its data in {data}.{account}")
+
+
+def configure() -> None:
+    """Write the launcher and the unit. An upgrade runs this from the release that it has switched to."""
+    from ferry.release import configuring
+    from ferry.release.installation import Installation
+
+    installation = Installation.of_host()
+    configuring.configure(installation, unit=installation.has_unit)
+
+
+def register(app: typer.Typer) -> None:
+    for command in (serve, inspect, verify, upgrade, rollback, uninstall):
+        app.command()(command)
+    app.command(hidden=True)(configure)
