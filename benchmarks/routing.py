@@ -1,0 +1,166 @@
+"""How well messages find their skill, what skills cost in the prompt, and how both grow with their number.
+
+    python -m benchmarks.routing --prefix DIR
+
+DIR holds an installed starter bundle, whose engine and models are borrowed. Nothing in it is changed.
+"""
+
+import argparse
+import asyncio
+import itertools
+import json
+import tempfile
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+from ferry.agent.choosing import Choice
+from ferry.agent.loop import spec_of
+from ferry.agent.prompt import render
+from ferry.cli.output import table
+from ferry.files import write_atomically
+from ferry.service.wiring import Service, open_service
+from ferry.settings.layout import Layout
+from ferry.store.events import Compacted, Offered, UserSaid
+from ferry.tools.matching import Entry, Matcher
+from ferry.tools.skills.cases import cases_of
+from ferry.tools.skills.finding import find_skills
+from ferry.tools.skills.skill import Skill
+from ferry.tools.skills.source import Skills
+from ferry.tools.tool import Caller
+
+CASES = Path(__file__).parents[2] / "shared/cases/skills"
+USER = Caller("benchmark")
+Row = dict[str, Any]
+
+
+@asynccontextmanager
+async def borrowed(installed: Layout) -> AsyncIterator[Service]:
+    with tempfile.TemporaryDirectory() as scratch:
+        layout = Layout(installed.system, installed.content, Path(scratch, "etc"), Path(scratch, "var"))
+        for folder in (layout.site_skills, layout.var):
+            folder.mkdir(parents=True)
+        async with open_service(layout) as service:
+            await service.gateway.loaded()
+            yield service
+
+
+def halves(messages: list[Row]) -> dict[str, list[Row]]:
+    """Every other skill's messages, and every other message that needs none, were used to set the thresholds."""
+    skills = list(dict.fromkeys(message["skill"] for message in messages if message["skill"]))
+    tuned = [m for m in messages if m["skill"] in skills[::2]] + [m for m in messages if not m["skill"]][::2]
+    return {"tuning half": tuned, "other half": [m for m in messages if m not in tuned], "all": messages}
+
+
+async def routing(service: Service, folder: Path) -> None:
+    catalogue, messages = (
+        [json.loads(line) for line in (folder / name).read_text(encoding="utf-8").splitlines()]
+        for name in ("catalog.jsonl", "messages.jsonl")
+    )
+    entries = [Skill(each["name"], each["description"], "", folder).entry for each in catalogue]
+    rows = []
+    for method, matcher in (("meaning and words", service.matcher), ("words alone", Matcher(None, None))):
+        ranked = {message["text"]: await matcher.rank(message["text"], entries) for message in messages}
+        for half, chosen in halves(messages).items():
+            places = [[m.key for m in ranked[each["text"]]].index(each["skill"]) for each in chosen if each["skill"]]
+            fired = [ranked[each["text"]][0].key == each["skill"] for each in chosen if ranked[each["text"]][0].clear]
+            first, listed = (share([place < limit for place in places]) for limit in (1, 8))
+            rows.append([method, half, first, listed, f"{len(fired)}/{len(chosen)}", share(fired)])
+    table(["METHOD", "MESSAGES", "FIRST", "IN THE FIRST 8", "ACTIVATES", "RIGHTLY"], rows)
+
+
+def share(outcomes: Sequence[bool]) -> str:
+    return f"{sum(outcomes)}/{len(outcomes)} ({fmean(outcomes or [0]):.0%})"
+
+
+def fill(folder: Path, published: Sequence[Skill], count: int) -> None:
+    """Published skills, over and over under new names."""
+    for number, skill in zip(range(count), itertools.cycle(published), strict=False):
+        head = f"name: {skill.name}-{number}\ndescription: {json.dumps(skill.description, ensure_ascii=False)}"
+        write_atomically(folder / f"{skill.name}-{number}/SKILL.md", f"---\n{head}\n---\n{skill.body}")
+
+
+async def first_prompt(service: Service, text: str) -> int:
+    """The tokens of a task's first prompt, tools and instructions included."""
+    journal = service.tasks.journal(service.conversations.create(USER))
+    journal.append(UserSaid(text=text))
+    choice = Choice(service.agent.chooser, USER)
+    await choice.begin(journal)
+    tools = choice.tools(journal)
+    offered = [spec_of(tools[name]) for offer in journal.of_task(Offered) for name in offer.tools]
+    budget = service.agent.budget
+    prompt = render(journal.events, Compacted(), service.settings.instructions, budget.result_bytes)
+    return (await budget.measure(prompt, offered)).total()
+
+
+async def prompt_sizes(service: Service, published: Sequence[Skill]) -> None:
+    starters = service.skills.visible(USER)
+    messages = [case.wanted.message for skill in starters for case in cases_of(skill)]
+    count, rows = service.agent.budget.count, []
+    for total in (12, 500):
+        fill(service.layout.site_skills, published, total - len(starters))
+        skills = service.skills.visible(USER)
+        sizes = [await first_prompt(service, message) for message in messages]
+        descriptions = sum([await count(f"- {skill.name}: {skill.description}") for skill in skills])
+        bodies = sum([await count(skill.body) for skill in skills])
+        rows.append([len(skills), f"{fmean(sizes):,.0f}", f"{max(sizes):,}", f"{descriptions:,}", f"{bodies:,}"])
+    table(["SKILLS", "MEAN PROMPT", "LARGEST", "ALL DESCRIPTIONS", "ALL INSTRUCTIONS"], rows)
+
+
+async def growth(service: Service, published: Sequence[Skill]) -> None:
+    """Processor time of this process: the embedding of a message costs the same with any number of skills."""
+    times: dict[str, list[float]] = {"Loading": [], "Looking for changes": [], "Indexing": [], "Ranking a message": []}
+    for total in (60, 600):
+        with tempfile.TemporaryDirectory() as scratch:
+            layout = Layout(service.layout.system, Path(scratch), Path(scratch, "etc"), Path(scratch, "var"))
+            fill(layout.site_skills, published, total)
+            rounds = [await _steps(service, layout, number) for number in range(5)]
+            for step, seconds in zip(times.values(), zip(*rounds, strict=True), strict=True):
+                step.append(median(seconds))
+    rows = [
+        [step, f"{few * 1000:.1f}", f"{many * 1000:.1f}", f"{many / few:.1f}x"] for step, (few, many) in times.items()
+    ]
+    table(["STEP", "MS WITH 60", "MS WITH 600", "RATIO"], rows)
+
+
+async def _steps(service: Service, layout: Layout, number: int) -> list[float]:
+    marks = [time.process_time()]
+    skills = Skills(layout, service.settings, service.sandboxes)
+    await skills.start()
+    marks.append(time.process_time())
+    (layout.site_skills / f".changed-{number}").touch()
+    found = skills.visible(USER)
+    marks.append(time.process_time())
+    # A phrase of its own makes each round's catalogue a new one.
+    entries = [Entry(skill.name, (*skill.entry.texts, f"round {number}")) for skill in found]
+    for text in ("hello", "Find a free hour in my calendar"):
+        await service.matcher.rank(text, entries)
+        marks.append(time.process_time())
+    return [after - before for before, after in itertools.pairwise(marks)]
+
+
+async def measure(installed: Layout, cases: Path) -> None:
+    async with borrowed(installed) as service:
+        published = find_skills([cases / "public"], service.layout.cache / "published").skills
+        await routing(service, cases / "routing")
+        print()
+        await prompt_sizes(service, published)
+        print()
+        await growth(service, published)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--prefix", type=Path, help="an install's prefix; default: the system install")
+    parser.add_argument("--cases", type=Path, default=CASES, help="holds routing/ and public/")
+    options = parser.parse_args()
+    if not options.cases.is_dir():
+        parser.error(f"{options.cases} is not there. Give --cases a folder that holds routing/ and public/.")
+    asyncio.run(measure(Layout.under(options.prefix), options.cases))
+
+
+if __name__ == "__main__":
+    main()
