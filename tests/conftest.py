@@ -1,0 +1,52 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.scripted_model import ScriptedModel
+from tests.sites import Site
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the sample cases in ../shared are not here")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def image():
+    """The root of the starter bundle's image, without its models."""
+    from tests.image import unpacked
+
+    return unpacked()
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def site(tmp_path, image, model):
+    """An installation whose upstream is the scripted model."""
+    site = Site(tmp_path / "site", image)
+    site.use(model)
+    yield site
+    shutil.rmtree(site.layout.content, ignore_errors=True)
+
+
+@pytest.fixture
+async def service(site):
+    from ferry.service.wiring import open_service
+
+    async with open_service(site.layout) as service:
+        yield service
