@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -32,6 +33,7 @@ class Audit:
     def __init__(self, database: Database, secrets: Secrets) -> None:
         self._database = database
         self._secrets = secrets
+        self.counts: Counter[tuple[str, str]] = Counter()  # Since the start, by action and outcome.
 
     def record(
         self,
@@ -46,6 +48,7 @@ class Audit:
         entry = self._secrets.mask(
             {"user": user, "action": action, "tool": tool, "outcome": outcome, "conversation": conversation}
         )
+        self.counts[action, outcome] += 1
         # The detail may hold what a user wrote, so it stays out of the journal.
         log.info("%s", json.dumps({key: value for key, value in entry.items() if value}, ensure_ascii=False))
         stored = json.dumps(self._secrets.mask(dict(detail or {})))

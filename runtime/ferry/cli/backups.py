@@ -1,0 +1,86 @@
+"""`ferry backup` and `ferry restore`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ferry.cli.output import AsJson, harmless, local_time, note, print_json
+from ferry.errors import FerryError
+from ferry.release.installation import Installation
+from ferry.release.socket import is_listening
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(backup)
+    app.command()(restore)
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .tar.gz to write.")], as_json: AsJson = False
+) -> None:
+    """Save the users, conversations, workspaces, settings, secrets and audit log. The service may go on running."""
+    from ferry.release.checking import record
+    from ferry.service.backup import write_backup
+
+    layout = Installation.of_host().layout
+    made = write_backup(layout, file)
+    if is_listening(layout):
+        record(layout, "backup", str(file.absolute()))
+    size = file.stat().st_size
+    if as_json:
+        print_json({"file": str(file), "size": size, "files": made.files, "left_out": made.left_out})
+        return
+    print(harmless(f"Wrote {file}: the database and {made.files:,} files, in {size / 1e6:,.1f} MB."))
+    if made.left_out:
+        note(f"Left out {len(made.left_out):,} links or special files, such as {made.left_out[0]}.")
+    note("It holds secrets.env and every conversation, unencrypted: keep it as safe as the server.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", exists=True, dir_okay=False, help="From `ferry backup`.")],
+    as_json: AsJson = False,
+) -> None:
+    """Bring a backup back, restarting the service if it runs. What it replaces is kept in a folder."""
+    from ferry.release.running import stand_by, wait_for_return
+    from ferry.release.storing import exclusively
+    from ferry.service.restore import stage_backup
+
+    installation = Installation.of_host()
+    with (
+        exclusively(installation, note),
+        stage_backup(installation.layout, file) as staged,
+        _unit_stopped(installation),
+    ):
+        # A service in the foreground comes back by itself, once the lock above is released.
+        paused = stand_by(installation.layout)
+        kept = staged.apply()
+        note(f"What was here before is in {kept}. Delete that when you no longer need it.")
+    if paused and not wait_for_return(installation.layout):
+        raise FerryError("The backup is restored, but the service did not come back. See what `ferry serve` printed.")
+    if as_json:
+        print_json({"bundle": staged.bundle, "version": staged.version, "made": staged.made, "replaced": str(kept)})
+    else:
+        print(harmless(f"Restored the backup of {staged.bundle} {staged.version} from {local_time(staged.made)}."))
+
+
+@contextmanager
+def _unit_stopped(installation: Installation) -> Iterator[None]:
+    from ferry.release import systemd
+    from ferry.release.configuring import configure
+
+    if not installation.has_unit:
+        yield
+        return
+    running = not systemd.was_stopped()
+    systemd.stop()
+    try:
+        yield
+        systemd.relabel(installation.layout.etc, installation.layout.var)
+        # The unit depends on the settings, which have just been replaced.
+        configure(installation, unit=True)
+    finally:
+        if running:
+            systemd.start(again=False)

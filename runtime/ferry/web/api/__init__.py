@@ -1,0 +1,1 @@
+"""The routes under /api: what the console and the command line use."""

@@ -1,0 +1,71 @@
+"""How the service is doing."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel, Field
+
+from ferry.service.checks import run_checks
+from ferry.service.status import status_of
+from ferry.settings.checks import CheckResult
+from ferry.web.auth import Admin, Operator, Serving, Who
+from ferry.web.bodies import Body
+from ferry.web.links import console_address
+
+router = APIRouter(tags=["Health"])
+
+
+class Alive(BaseModel):
+    alive: bool = True
+
+
+class Ready(BaseModel):
+    ready: bool
+
+
+class Status(Ready, extra="allow"):
+    """An admin also gets `uptime`, `tasks`, `gateway`, `servers`, `sandbox` and `warnings`."""
+
+    bundle: str
+    version: str
+    console: str
+
+
+class Checks(Body, frozen=True):
+    local_only: bool = Field(False, description="Skip what asks a model or needs the site.")
+    rehearsal: bool = Field(False, description="Skip what needs the site.")
+
+
+@router.get("/healthz")
+async def alive() -> Alive:
+    return Alive()
+
+
+@router.get("/readyz", responses={503: {"model": Ready, "description": "The model is not loaded."}})
+async def ready(service: Serving, response: Response) -> Ready:
+    response.status_code = 200 if service.ready else 503
+    return Ready(ready=service.ready)
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(who: Who, request: Request) -> Response:
+    """In Prometheus's text format."""
+    return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/api/status")
+async def status(who: Who, service: Serving, request: Request) -> Status:
+    facts: dict[str, Any] = status_of(service) | {"console": console_address(request)}
+    return Status.model_validate(facts if who.admin else {name: facts[name] for name in Status.model_fields})
+
+
+@router.post("/api/checks")
+async def check(admin: Admin, service: Serving, body: Checks | None = None) -> list[CheckResult]:
+    """Runs the checks, as `ferry doctor` does."""
+    return await run_checks(service, **dict(body or Checks()))
+
+
+@router.post("/api/drain", status_code=204, include_in_schema=False)
+async def drain(operator: Operator, service: Serving) -> None:
+    await service.drain()

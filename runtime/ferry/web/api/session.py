@@ -1,0 +1,105 @@
+"""Signing in and out of the console."""
+
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel, Field
+
+from ferry.service.accounts import SESSION_SECONDS
+from ferry.service.wiring import Service
+from ferry.store.workspaces import MB
+from ferry.web.auth import COOKIE, Identified, Identity, Serving, Via, Who, refuse_cross_site
+from ferry.web.bodies import Body
+
+router = APIRouter(tags=["Session"])
+_SAME_SITE = [Depends(refuse_cross_site)]
+
+
+class Me(BaseModel):
+    name: str
+    admin: bool
+    groups: list[str]
+    via: Via
+    bundle: str
+    version: str
+    upload_bytes: int
+
+
+class SignIn(Body, frozen=True):
+    name: str = Field(max_length=256)
+    password: str = Field(max_length=1024)
+
+
+class Setup(Body, frozen=True):
+    token: str
+    password: str
+
+
+class PasswordChange(Body, frozen=True):
+    current: str = Field(max_length=1024)
+    password: str
+
+
+@router.get("/session")
+async def who_am_i(identity: Identified, service: Serving) -> Me | None:
+    """The caller, or null for someone who is not signed in."""
+    return _me(identity, service) if identity else None
+
+
+@router.post("/session", dependencies=_SAME_SITE)
+async def sign_in(body: SignIn, service: Serving, request: Request, response: Response) -> Me:
+    """Sets the session cookie. Repeated failures get 429, with Retry-After."""
+    caller, secret = await service.accounts.sign_in(body.name.strip(), body.password, _address(request))
+    _set_cookie(request, response, secret)
+    return _me(Identity(caller, "password"), service)
+
+
+@router.delete("/session", status_code=204, dependencies=_SAME_SITE)
+async def sign_out(service: Serving, request: Request, response: Response) -> None:
+    service.accounts.sign_out(request.cookies.get(COOKIE, ""))
+    _set_cookie(request, response, "")
+
+
+@router.post("/setup", dependencies=_SAME_SITE)
+async def set_password_by_link(body: Setup, service: Serving, request: Request, response: Response) -> Me:
+    """Uses up the token of a one-time link, and signs its user in."""
+    caller, secret = await service.accounts.follow_link(body.token, body.password, _address(request))
+    _set_cookie(request, response, secret)
+    return _me(Identity(caller, "password"), service)
+
+
+@router.put("/password", status_code=204)
+async def change_password(
+    body: PasswordChange, who: Who, service: Serving, request: Request, response: Response
+) -> None:
+    """Ends the user's other sessions."""
+    secret = await service.accounts.change_password(who.name, body.current, body.password, _address(request))
+    _set_cookie(request, response, secret)
+
+
+def _me(identity: Identity, service: Service) -> Me:
+    caller, settings = identity.caller, service.settings
+    return Me(
+        name=caller.name,
+        admin=caller.admin,
+        groups=sorted(caller.groups),
+        via=identity.via,
+        bundle=settings.bundle.name,
+        version=settings.bundle.version,
+        upload_bytes=settings.service.max_upload_mb * MB,
+    )
+
+
+def _address(request: Request) -> str:
+    return request.client.host if request.client else "socket"
+
+
+def _set_cookie(request: Request, response: Response, secret: str) -> None:
+    # With no path, a browser keeps it for the folder of this route: /api, under whatever sub-path it came by.
+    response.set_cookie(
+        COOKIE,
+        secret,
+        max_age=SESSION_SECONDS if secret else 0,
+        path=None,
+        httponly=True,
+        samesite="strict",
+        secure=request.scope["scheme"] == "https",
+    )

@@ -1,0 +1,102 @@
+"""Who is asking: a key, the console's cookie, the company's single sign-on, or the host's root over the socket."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Annotated, Literal
+from urllib.parse import unquote
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from ferry.errors import ForbiddenError
+from ferry.service.accounts import BUILT_IN_ADMIN, UnauthorizedError
+from ferry.service.wiring import Service
+from ferry.tools.tool import Caller
+from ferry.web.edge import from_trusted_proxy, over_socket
+
+COOKIE = "ferry_session"
+Via = Literal["password", "key", "sso", "socket"]
+
+_bearer = HTTPBearer(auto_error=False, scheme_name="key", description="A key from `ferry key add USER`.")
+
+
+@dataclass(frozen=True)
+class Identity:
+    caller: Caller
+    via: Via
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Serving = Annotated[Service, Depends(_service)]
+
+
+async def refuse_cross_site(request: Request) -> None:
+    """Another site can make a browser send our cookie, but not a header of its choice: Ferry allows no CORS."""
+    if request.method not in {"GET", "HEAD"} and request.headers.get("X-Requested-With") != "ferry":
+        raise ForbiddenError("A request without a key must carry the header X-Requested-With: ferry.")
+
+
+async def _identify(
+    request: Request, service: Serving, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Identity | None:
+    accounts = service.accounts
+    acting_as = unquote(request.headers.get("X-Ferry-User", ""))
+    header = service.settings.service.user_header
+    signed_on = request.headers.getlist(header) if header and from_trusted_proxy(request.scope) else []
+
+    # A sign-on proxy may pass its own bearer token along, which means nothing here.
+    if bearer and (bearer.credentials.startswith("ferry_") or not any(signed_on)):
+        if over_socket(request.scope) and hmac.compare_digest(bearer.credentials.encode(), request.app.state.token):
+            return Identity(accounts.caller(acting_as or BUILT_IN_ADMIN), "socket")
+        caller = accounts.by_key(bearer.credentials)
+        if acting_as and acting_as.lower() != caller.name.lower():
+            raise ForbiddenError(f"This key is {caller.name}'s. Only root and the service's user may act as another.")
+        return Identity(caller, "key")
+
+    if len(signed_on) > 1:
+        raise UnauthorizedError(f"The header {header} came twice. The proxy must replace it, not add to it.")
+    if any(signed_on):
+        await refuse_cross_site(request)
+        return Identity(accounts.by_sign_on(signed_on[0].encode("latin-1").decode(errors="replace")), "sso")
+    if in_session := accounts.by_session(request.cookies.get(COOKIE, "")):
+        await refuse_cross_site(request)
+        return Identity(in_session, "password")
+    return None
+
+
+Identified = Annotated[Identity | None, Depends(_identify)]
+
+
+async def _who(request: Request, identity: Identified) -> Caller:
+    if identity:
+        return identity.caller
+    if over_socket(request.scope):
+        raise UnauthorizedError("Run this with sudo, or set FERRY_KEY to a key from `sudo ferry key add USER`.")
+    raise UnauthorizedError("Sign in, or send `Authorization: Bearer KEY` with a key from `ferry key add USER`.")
+
+
+Who = Annotated[Caller, Depends(_who)]
+
+
+async def _admin(who: Who) -> Caller:
+    if not who.admin:
+        raise ForbiddenError(f"Only an admin may do this, and {who.name} is not one.")
+    return who
+
+
+Admin = Annotated[Caller, Depends(_admin)]
+
+
+async def _operator(who: Admin, identity: Identified) -> Caller:
+    if identity is None or identity.via != "socket":
+        raise ForbiddenError(
+            "Only root and the service's user may do this, on the server itself and with no FERRY_KEY."
+        )
+    return who
+
+
+Operator = Annotated[Caller, Depends(_operator)]

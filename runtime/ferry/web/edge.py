@@ -1,0 +1,82 @@
+"""What every request passes before its route: the proxy's word, the sub-path, the size limit, the safety headers."""
+
+from ipaddress import ip_address
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+from ferry.settings.service import Service
+from ferry.store.workspaces import MB
+
+_PROXIED = "ferry.proxied"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; "
+    "font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def over_socket(scope: Scope) -> bool:
+    server = scope.get("server")
+    return server is not None and server[1] is None
+
+
+def from_trusted_proxy(scope: Scope) -> bool:
+    return bool(scope.get(_PROXIED))
+
+
+class Edge:
+    def __init__(self, app: ASGIApp, settings: Service) -> None:
+        self._app = ProxyHeadersMiddleware(app, [str(each) for each in settings.trusted_proxies])  # type: ignore[arg-type]
+        self._settings = settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Decided now, while the address is still the peer's and not what X-Forwarded-For says.
+        if client := scope.get("client"):
+            scope[_PROXIED] = any(ip_address(client[0]) in network for network in self._settings.trusted_proxies)
+
+        root = "" if over_socket(scope) else self._settings.root_path.rstrip("/")
+        if root and scope["path"] == root:
+            await RedirectResponse(f"{root}/")(scope, receive, send)
+            return
+        # Some proxies strip the sub-path and some pass it on.
+        if not scope["path"].startswith(f"{root}/"):
+            scope["path"] = root + scope["path"]
+        scope["root_path"] = root
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        await self._app(scope, self._limited(scope, receive), send_with_headers)  # type: ignore[arg-type]
+
+    def _limited(self, scope: Scope, receive: Receive) -> Receive:
+        path = scope["path"].removeprefix(scope["root_path"])
+        upload = scope["method"] == "PUT" and path.startswith(("/api/files/", "/api/skills/"))
+        what, key = ("file", "max_upload_mb") if upload else ("request", "max_request_mb")
+        limit: int = getattr(self._settings, key)
+        announced = int(Headers(scope=scope).get("content-length", 0))
+        received = 0
+
+        def check(size: int) -> None:
+            if size > limit * MB:
+                raise HTTPException(413, f"The {what} is over {limit} MB, the limit that [service] {key} sets.")
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            check(announced)
+            message = await receive()
+            received += len(message.get("body", b""))
+            check(received)
+            return message
+
+        return receive_within_limit

@@ -1,0 +1,87 @@
+"""Every refusal has one shape, which OpenAI's clients read too."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from ferry.errors import ConflictError, FerryError, ForbiddenError, LimitError, NotFoundError, UsageError
+from ferry.gateway.faults import BusyError
+from ferry.service.accounts import UnauthorizedError
+from ferry.service.throttle import SlowDownError
+
+Kind = Literal["usage", "unauthorized", "forbidden", "not_found", "conflict", "limit", "slow_down", "failed"]
+
+_KINDS: dict[int, Kind] = {
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    409: "conflict",
+    413: "limit",
+    429: "slow_down",
+}
+_STATUSES = {
+    UsageError: 400,
+    UnauthorizedError: 401,
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    LimitError: 413,
+    SlowDownError: 429,
+    BusyError: 429,
+    FerryError: 503,
+}
+
+
+class Problem(BaseModel):
+    type: Kind
+    message: str
+
+
+class Refusal(BaseModel):
+    error: Problem
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Refusal, "description": "Refused. The message says why, and what to do."},
+    503: {"model": Refusal, "description": "Something that the request needs has failed."},
+}
+
+
+def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    kind = _KINDS.get(status, "usage" if status < 500 else "failed")
+    return JSONResponse(Refusal(error=Problem(type=kind, message=message)).model_dump(), status, headers)
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(FerryError)
+    async def expected(request: Request, error: FerryError) -> JSONResponse:
+        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+        if isinstance(error, SlowDownError | BusyError):
+            headers["Retry-After"] = str(math.ceil(error.retry_after))
+        return refusal(status, app.state.service.settings.secrets.mask(str(error)), headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(request: Request, error: RequestValidationError) -> JSONResponse:
+        # The input itself is left out: it may be a password.
+        faults = (f"{'.'.join(map(str, each['loc'][1:] or each['loc']))}: {each['msg']}" for each in error.errors()[:5])
+        return refusal(422, "; ".join(faults).replace("Value error, ", "").encode(errors="replace").decode())
+
+    @app.exception_handler(HTTPException)
+    async def from_framework(request: Request, error: HTTPException) -> JSONResponse:
+        return refusal(error.status_code, error.detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(request: Request, error: ClientDisconnect) -> JSONResponse:
+        return refusal(400, "The request was cut short.")
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, error: Exception) -> JSONResponse:
+        return refusal(500, f"Ferry failed ({type(error).__name__}). The details are in its log: journalctl -u ferry")
