@@ -12,13 +12,11 @@ from ferry.gateway.gateway import Gateway
 TOKENS_PER_MESSAGE = 12
 TOKENS_FOR_TOOLS = 200
 TOKENS_PER_IMAGE = 1500
-MOST_REMEMBERED = 20_000
 
 
 class Budget:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._counts: dict[int, int] = {}
 
     @property
     def context(self) -> int:
@@ -40,13 +38,7 @@ class Budget:
         return min(max(self.context, 4000), 50_000)
 
     async def count(self, text: str) -> int:
-        key = hash(text)
-        if key not in self._counts:
-            tokens = await self._gateway.count_tokens(text) if text else 0
-            if len(self._counts) >= MOST_REMEMBERED:
-                self._counts.clear()
-            self._counts[key] = tokens
-        return self._counts[key]
+        return await self._gateway.count_tokens(text) if text else 0
 
     async def measure(self, prompt: Prompt, tools: Sequence[ToolSpec]) -> Counter[str]:
         """Tokens, by what they are spent on."""

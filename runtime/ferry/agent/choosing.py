@@ -15,7 +15,7 @@ from ferry.store.events import Noticed, Offered, SkillActivated, UserSaid
 from ferry.store.journal import Journal
 from ferry.tools.matching import Entry, Match, Matcher
 from ferry.tools.policy import matching
-from ferry.tools.skills.skill import Skill
+from ferry.tools.skills.skill import Skill, named_in
 from ferry.tools.skills.source import Skills
 from ferry.tools.tool import CallContext, Caller, Outcome, Tool
 from ferry.tools.toolbox import Toolbox
@@ -93,8 +93,7 @@ class Choice:
     async def _choose_skill(self, journal: Journal, asked: UserSaid) -> list[Skill]:
         """Returns the short list for the model, where no skill was activated."""
         skills = self.skills()
-        first_word = asked.text.split(maxsplit=1)[0].casefold() if asked.text.strip() else ""
-        if named := next((skill for skill in skills.values() if first_word == f"/{skill.name.casefold()}"), None):
+        if named := named_in(asked.text, skills.values()):
             await self._activate(journal, named, "named by the user")
             return []
         matches = await self._shared.matcher.rank(asked.text, [skill.entry for skill in skills.values()])
