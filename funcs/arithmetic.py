@@ -25,22 +25,28 @@ _OPERATORS: dict[type[ast.operator], Callable[[Decimal, Decimal], Decimal]] = {
     ast.FloorDiv: lambda a, b: Decimal(math.floor(a / b)),
     ast.Mod: lambda a, b: a - b * math.floor(a / b),
 }
-_FUNCTIONS: dict[str, Callable[..., Decimal]] = {
-    "abs": abs,
-    "min": lambda *values: min(values),
-    "max": lambda *values: max(values),
-    "sum": lambda *values: sum(values, Decimal(0)),
-    "mean": lambda *values: sum(values, Decimal(0)) / len(values),
-    "round": lambda x, places=0: x.quantize(Decimal(1).scaleb(-places), decimal.ROUND_HALF_UP),
-    "floor": lambda x: Decimal(math.floor(x)),
-    "ceil": lambda x: Decimal(math.ceil(x)),
-    "sqrt": lambda x: x.sqrt(),
-    "exp": lambda x: x.exp(),
-    "ln": lambda x: x.ln(),
-    "log10": lambda x: x.log10(),
-    "log": lambda x, base=_CONSTANTS["e"]: x.ln() / base.ln(),
+_OF_MANY: dict[str, Callable[[list[Decimal]], Decimal]] = {
+    "min": min,
+    "max": max,
+    "sum": lambda values: sum(values, Decimal(0)),
+    "mean": lambda values: sum(values, Decimal(0)) / len(values),
 }
-_ACCEPTED = f"Use numbers, + - * / // % ^, brackets, pi, e and {', '.join(_FUNCTIONS)}."
+_OF_TWO: dict[str, Callable[[Decimal, Decimal], Decimal]] = {
+    "round": lambda x, places: x.quantize(Decimal(1).scaleb(-places), decimal.ROUND_HALF_UP),
+    "log": lambda x, base: x.ln() / base.ln(),
+}
+_OF_ONE: dict[str, Callable[[Decimal], Decimal]] = {
+    "abs": abs,
+    "round": lambda x: x.to_integral_value(decimal.ROUND_HALF_UP),
+    "floor": lambda x: x.to_integral_value(decimal.ROUND_FLOOR),
+    "ceil": lambda x: x.to_integral_value(decimal.ROUND_CEILING),
+    "sqrt": Decimal.sqrt,
+    "exp": Decimal.exp,
+    "ln": Decimal.ln,
+    "log": Decimal.ln,
+    "log10": Decimal.log10,
+}
+_ACCEPTED = f"Use numbers, + - * / // % ^, brackets, pi, e and {', '.join([*_OF_ONE, *_OF_MANY])}."
 
 
 @ferry.func
@@ -53,7 +59,8 @@ def calculate(expression: str) -> str:
     if len(expression) > LONGEST:
         raise ValueError(f"The expression is longer than {LONGEST} characters. Work it out in parts.")
     source = _as_python(expression)
-    with decimal.localcontext(prec=100, Emax=999, Emin=-999, flags=[]) as context:
+    with decimal.localcontext(prec=100, Emax=999, Emin=-999) as context:
+        context.clear_flags()
         try:
             value = _evaluate(ast.parse(source, mode="eval").body, source)
         except (SyntaxError, TypeError, RecursionError):
@@ -94,9 +101,12 @@ def _evaluate(node: ast.expr, source: str) -> Decimal:
             return _evaluate(operand, source) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _OPERATORS:
             return _OPERATORS[type(sign)](_evaluate(left, source), _evaluate(right, source))
-        case ast.Call(func=ast.Name(id=name), args=[ast.List(elts=items)] | [*items], keywords=[]) if (
-            name in _FUNCTIONS
-        ):
-            if items:
-                return _FUNCTIONS[name](*(_evaluate(item, source) for item in items))
+        case ast.Call(func=ast.Name(id=name), args=[ast.List(elts=items)] | [*items], keywords=[]):
+            values = [_evaluate(item, source) for item in items]
+            if values and name in _OF_MANY:
+                return _OF_MANY[name](values)
+            if len(values) == 2 and name in _OF_TWO:
+                return _OF_TWO[name](*values)
+            if len(values) == 1 and name in _OF_ONE:
+                return _OF_ONE[name](*values)
     raise SyntaxError

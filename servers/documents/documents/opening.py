@@ -79,7 +79,7 @@ def _zipped(path: Path) -> Document:
         from documents.slides import read_slides as reader
     else:
         raise UnreadableError(
-            f"{path.name} is a ZIP archive or a kind of document that cannot be read. Unpack it, or save it as docx or PDF."
+            f"{path.name} is an archive, or a document of an unknown kind. Unpack it, or save it as docx or PDF."
         )
     try:
         document = reader(path)

@@ -59,7 +59,8 @@ def search(places: Sequence[Path], query: str) -> str:
         if len(lines) <= len(passage.lines) / 2:
             continue
         shown.update(map(id, lines))
-        part = f"[{name_of(passage.path)}, {passage.document.place(passage.section, passage.lines)}]\n{text_of(passage.lines)}"
+        place = passage.document.place(passage.section, passage.lines)
+        part = f"[{name_of(passage.path)}, {place}]\n{text_of(passage.lines)}"
         room -= len(part.encode())
         if len(parts) == MOST_PASSAGES or (parts and room < 0):
             break

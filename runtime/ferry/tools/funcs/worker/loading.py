@@ -7,6 +7,7 @@ import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from ferry.tools.funcs.worker.signatures import Func
 
@@ -18,7 +19,7 @@ _NAME = re.compile(r"(?!mcp_|skill_|find_tools$|use_skill$)[A-Za-z0-9_]{1,64}")
 def load(folder: Path) -> tuple[dict[str, Func], list[str]]:
     """The funcs by name, and what kept others from loading."""
     funcs: dict[str, Func] = {}
-    origins: dict[str, tuple[object, Path]] = {}
+    origins: dict[str, tuple[Any, Path]] = {}
     problems = []
     for file in sorted(folder.rglob("*.py")):
         place = file.relative_to(folder)
