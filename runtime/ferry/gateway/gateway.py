@@ -96,10 +96,10 @@ class Gateway:
             "cpu_variant": next(filter(None, (engine.cpu_variant for engine in self._engines())), None),
         }
 
-    async def checks(self, *, site: bool = True) -> list[CheckResult]:
+    async def checks(self, *, local_only: bool = False) -> list[CheckResult]:
         results = [await self._check_local(self._local)] if self._local else []
         results += [await _check_embedder(self._embedder)] if self._embedder else []
-        if not site:
+        if local_only:
             return results + [
                 CheckResult(name=f"upstream {each.model}", status="skipped", detail=_NOT_REHEARSED, local=False)
                 for each in self._upstreams

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import jsonschema
 import referencing
-from jsonschema.exceptions import best_match
+from jsonschema.exceptions import UndefinedTypeCheck, UnknownType, best_match
 from jsonschema.validators import validator_for
 from referencing.exceptions import Unresolvable
 
@@ -21,6 +21,7 @@ _COUNTS, _LARGEST_COUNT = ("minLength", "maxLength", "minItems", "maxItems"), 64
 _BOUNDS, _LARGEST_BOUND = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), 10**9
 _DEEPEST = 10
 _MOST_REFERENCES = 200
+_BAD_SCHEMA = (Unresolvable, UnknownType, UndefinedTypeCheck, re.error, RecursionError, AttributeError, TypeError)
 
 
 def simplified(schema: Json) -> Json:
@@ -53,7 +54,7 @@ def misfit(value: Any, schema: Json) -> str | None:
     validator = _dialect_of(schema)(schema, registry=referencing.Registry())
     try:
         error = best_match(validator.iter_errors(value))
-    except (Unresolvable, re.error, jsonschema.exceptions.UnknownType, RecursionError, AttributeError, TypeError):
+    except _BAD_SCHEMA:
         # The schema is at fault, not the model: hold the value to as much as can be understood.
         error = best_match(jsonschema.Draft202012Validator(simplified(schema)).iter_errors(value))
     if error is None:

@@ -1,0 +1,88 @@
+import json
+
+from anthropic.types import RawMessageStreamEvent
+from anthropic.types.message_create_params import MessageCreateParamsStreaming
+from pydantic import TypeAdapter
+
+from ferry.gateway.chat import ChatRequest, Message, Usage
+from tests.gateway.gateways import CLOCK, WEATHER, gateway_of, hear, upstream
+from tests.scripted_model import Raw
+
+THOUGHT = (
+    {"type": "thinking", "thinking": "", "signature": ""},
+    {"type": "thinking_delta", "thinking": "Hm."},
+    {"type": "signature_delta", "signature": "signed"},
+)
+
+
+def text(words):
+    return {"type": "text", "text": ""}, {"type": "text_delta", "text": words}
+
+
+def use(call_id, name, *parts):
+    deltas = ({"type": "input_json_delta", "partial_json": part} for part in parts)
+    return {"type": "tool_use", "id": call_id, "name": name, "input": {}}, *deltas
+
+
+def stream(*blocks, stop):
+    usage = {"input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 1}
+    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
+    events = [{"type": "message_start", "message": message}]
+    for index, (block, *deltas) in enumerate(blocks):
+        events.append({"type": "content_block_start", "index": index, "content_block": block})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    events.append({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 7}})
+    events.append({"type": "message_stop"})
+    TypeAdapter(list[RawMessageStreamEvent]).validate_python(events)
+    body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return Raw(200, body, {"Content-Type": "text/event-stream"})
+
+
+def accepted(body):
+    """The package's types check their lists only as they are read."""
+    adapter = TypeAdapter(MessageCreateParamsStreaming)
+
+    def read(value):
+        if isinstance(value, dict):
+            return {key: read(each) for key, each in value.items()}
+        return value if isinstance(value, str | int | float) else [read(each) for each in value]
+
+    return read(adapter.validate_python(body))
+
+
+async def test_tools_thoughts_and_results_are_translated_both_ways(model):
+    calls = use("t1", "weather", '{"city"', ': "Oslo"}'), use("t2", "clock")
+    model.reply(stream(THOUGHT, text("Looking."), *calls, stop="tool_use")).reply(
+        stream(text("Mild."), stop="end_turn")
+    )
+    asked = (Message("system", "Be brief."), Message("user", "Weather?"))
+    async with gateway_of(upstream(model, api="anthropic", api_key="sk-1", vision=True)) as gateway:
+        first = await hear(gateway, ChatRequest(asked, (WEATHER, CLOCK), "required"))
+        results = (
+            Message("assistant", first.done.text, first.done.calls),
+            Message("tool", "9 °C", call_id="t1", images=("data:image/png;base64,AAAA",)),
+            Message("tool", "Noon", call_id="t2"),
+        )
+        second = await hear(gateway, ChatRequest(asked + results, (WEATHER, CLOCK), sampling={"stop": "END"}))
+
+    assert first.calls == [("weather", {"city": "Oslo"}), ("clock", {})]
+    assert (first.text, first.reasoning, first.done.usage) == ("Looking.", "Hm.", Usage(100, 90, 7))
+    assert second.text == "Mild."
+    assert (model.headers[0][":path"], model.headers[0]["x-api-key"]) == ("/v1/messages", "sk-1")
+    assert [accepted(body) for body in model.requests] == model.requests
+    sent = model.requests[1]
+    assert (sent["system"], model.requests[0]["tool_choice"]) == ("Be brief.", {"type": "any"})
+    assert [[block["type"] for block in turn["content"]] for turn in sent["messages"]] == [
+        ["text"],
+        ["thinking", "text", "tool_use", "tool_use"],
+        ["tool_result", "tool_result"],
+    ]
+    assert sent["messages"][1]["content"][0]["signature"] == "signed"
+
+
+async def test_a_cut_off_call_is_asked_for_again(model):
+    model.reply(stream(use("t1", "weather", '{"ci'), stop="max_tokens"))
+    model.reply(stream(use("t2", "weather", '{"city": "Oslo"}'), stop="tool_use"))
+    async with gateway_of(upstream(model, api="anthropic")) as gateway:
+        assert (await hear(gateway)).calls == [("weather", {"city": "Oslo"})]
