@@ -12,6 +12,8 @@ import { Badge, Loaded, toast } from "../widgets/notice.js";
 import { Section } from "../widgets/section.js";
 import { Table } from "../widgets/table.js";
 
+const BUILT_IN_ADMIN = "admin";
+
 export function People() {
   const users = useGet("users");
   async function create(fields) {
@@ -59,7 +61,7 @@ function Actions({ user, onChange }) {
   return html`
     <${IconButton} icon="key" label=${t("Password link for {name}", { name })} onClick=${makeLink} />
     <${IconButton} icon="edit" label=${editing} onClick=${edit} />
-    ${name !== me.get().name && html`<${IconButton} icon="trash" label=${deleting} onClick=${remove} />`}
+    ${name !== me.get().name && name !== BUILT_IN_ADMIN && html`<${IconButton} icon="trash" label=${deleting} onClick=${remove} />`}
   `;
 }
 

@@ -9,6 +9,7 @@ import { Section } from "../widgets/section.js";
 
 export function Skills() {
   const skills = useGet("skills");
+  const refused = useGet("skills/refused", skills.value);
   const upload = useAction(([file]) => api.put(url`skills/${file.name}`, file).finally(skills.reload));
   const tools = html`
     <${FileButton} class="button" accept=".zip" disabled=${upload.busy} onFiles=${upload.run}>
@@ -26,15 +27,16 @@ export function Skills() {
         ({ name, warnings }) =>
           html`<${Notice} tone=${warnings.length ? "warn" : "good"}>${[t("Added {name}.", { name }), ...warnings].join("\n")}<//>`,
       )}
+      ${refused.value?.map((reason) => html`<${Notice} tone="warn">${t("Not loaded: {reason}", { reason })}<//>`)}
       <${Loaded} from=${skills}>${show}<//>
     <//>
   `;
 }
 
-function Card({ name, description, warnings }) {
+function Card({ name, version, description, warnings }) {
   return html`
     <div class="card">
-      <h3>${name}</h3>
+      <header><h3>${name}</h3><small>${version}</small></header>
       <p class="clamped" title=${description}>${description}</p>
       ${warnings.map((warning) => html`<${Notice} tone="warn">${warning}<//>`)}
     </div>

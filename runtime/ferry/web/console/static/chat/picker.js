@@ -21,7 +21,7 @@ export function usePicker(text, setText) {
 
   const all = [...skills.value, ...(prompts.value ?? [])];
   const named = all.filter(({ name }) => name.toLowerCase().includes(typed));
-  const entries = [...new Set([...named, ...all.filter(({ description }) => description.toLowerCase().includes(typed))])];
+  const entries = [...new Set([...named, ...all.filter(({ description }) => description?.toLowerCase().includes(typed))])];
   if (!entries.length) {
     return { onKey: () => false, list: html`<p class="picker muted" role="status">${t("No skill or prompt matches.")}</p>` };
   }

@@ -16,13 +16,15 @@ export function Reference() {
   const example = `curl ${new URL("v1/chat/completions", location.href)} \\
   -H "Authorization: Bearer $FERRY_KEY" -H "Content-Type: application/json" \\
   -d '{"model": "agent", "messages": [{"role": "user", "content": "Hello"}]}'`;
+  const described = useGet("openapi.json");
   const tools = html`<a class="button" href="api/openapi.json" download>openapi.json</a>`;
   return html`
     <${Page} title=${t("API reference")}>
       <${Section} title=${t("Getting started")} about=${t("Make a key in Settings, then use any OpenAI client.")} tools=${tools}>
         <${Code} text=${example} language="bash" />
+        ${described.value && html`<div class="operation"><${Markdown} text=${described.value.info.description} /></div>`}
       <//>
-      <${Loaded} from=${useGet("openapi.json")}>${sections}<//>
+      <${Loaded} from=${described}>${sections}<//>
     <//>
   `;
 }
@@ -54,9 +56,8 @@ function Operation({ method, path, summary, description, parameters = [], reques
       ${description && html`<${Markdown} text=${description} />`}
       ${parameters.length > 0 && shape(t("Parameters"), asObject)}
       ${bodies(t("Request"), requestBody?.content)}
-      ${Object.entries(responses).map(([status, response]) =>
-        response.content ? bodies(status, response.content) : html`<p class="muted">${status} · ${response.description}</p>`,
-      )}
+      ${Object.entries(responses).map(([status, { content }]) => status < 300 && bodies(status, content))}
+      <dl class="facts">${Object.entries(responses).map(([status, response]) => html`<dt>${status}</dt><dd>${response.description}</dd>`)}</dl>
     <//>
   `;
 }

@@ -1,5 +1,5 @@
 import { api, query, url } from "../core/api.js";
-import { useGet, useSettled } from "../core/requests.js";
+import { useLoaded, useSettled } from "../core/requests.js";
 import { go, route } from "../core/route.js";
 import { signal } from "../core/signal.js";
 import { t } from "../core/translate.js";
@@ -8,6 +8,8 @@ import { confirmDeletion, openForm } from "../widgets/dialog.js";
 import { Field, Search } from "../widgets/form.js";
 import { IconButton } from "../widgets/icon.js";
 import { Loaded } from "../widgets/notice.js";
+
+const PAGE = 100;
 
 /** Changes whenever a conversation is added, renamed or used. */
 export const listVersion = signal(0);
@@ -18,7 +20,8 @@ export const titleOf = (conversation) => conversation?.title || t("New conversat
 export function ConversationList() {
   const [typed, setTyped] = useState("");
   const search = useSettled(typed);
-  const conversations = useGet(`conversations?${query({ search })}`, listVersion.use());
+  const [pages, setPages] = useState(1);
+  const conversations = useLoaded(() => newest(search, pages), [search, pages, listVersion.use()]);
   const show = (list) => {
     if (!list.length) return html`<p class="muted">${search ? t("Nothing matches.") : t("Your conversations will appear here.")}</p>`;
     return [...new Set(list.map(age))].map((group) => {
@@ -28,8 +31,19 @@ export function ConversationList() {
   };
   return html`
     <${Search} label=${t("Search conversations")} onSearch=${setTyped} />
-    <div class="conversations"><${Loaded} from=${conversations}>${show}<//></div>
+    <div class="conversations">
+      <${Loaded} from=${conversations}>${show}<//>
+      ${conversations.value?.length === pages * PAGE && html`<button class="quiet" onClick=${() => setPages(pages + 1)}>${t("Show more")}</button>`}
+    </div>
   `;
+}
+
+async function newest(search, pages) {
+  const list = [];
+  for (let page = 0; page < pages && list.length === page * PAGE; page++) {
+    list.push(...(await api.get(`conversations?${query({ search, limit: PAGE, before: list[list.length - 1]?.updated })}`)));
+  }
+  return list;
 }
 
 function age({ updated }) {

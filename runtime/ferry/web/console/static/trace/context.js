@@ -14,14 +14,15 @@ export function ContextBar({ parts, context }) {
   const kinds = Object.entries(labels).map(([kind, label]) => ({ kind, label, tokens: parts[kind] ?? 0 }));
   const used = kinds.reduce((sum, { tokens }) => sum + tokens, 0);
   const summary = t("{used} of {context} tokens", { used: number(used), context: number(context) });
-  const share = ({ kind, tokens }) => tokens > 0 && html`<span class="part-${kind}" style=${{ width: `${(100 * tokens) / context}%` }}></span>`;
+  const share = ({ kind, tokens }, of) =>
+    tokens > 0 && html`<span class="part-${kind}" style=${{ width: `${(100 * tokens) / of}%` }}></span>`;
+  // Against a large context every part is a sliver, so each row shows its share of what is used.
+  const row = (part) => html`<li>${part.label}<div class="share">${share(part, used)}</div><small>${number(part.tokens)}</small></li>`;
   return html`
     <div class="context">
       <small>${summary}</small>
-      <div class="context-bar" aria-hidden="true">${kinds.map(share)}</div>
-      <ul>
-        ${kinds.map(({ kind, label, tokens }) => html`<li><span class="swatch part-${kind}"></span>${label}<small>${number(tokens)}</small></li>`)}
-      </ul>
+      <div class="context-bar" aria-hidden="true">${kinds.map((part) => share(part, context))}</div>
+      <ul>${kinds.map(row)}</ul>
     </div>
   `;
 }

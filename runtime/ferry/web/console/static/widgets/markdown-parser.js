@@ -4,9 +4,6 @@ import MarkdownIt from "../node_modules/markdown-it/dist/browser/markdown-it.esm
 const parser = new MarkdownIt({ html: false, breaks: true, linkify: true });
 const { escapeHtml } = parser.utils;
 
-// "report.md" and "run.sh" are files here, not hosts in Moldova and Saint Helena.
-parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
-
 // CommonMark leaves "**注意：**内容" unbolded, because it expects a space beside punctuation. Chinese has none.
 const CHINESE = /[\p{sc=Han}\u3000-\u303f\uff00-\uffef]/u;
 parser.inline.State = class extends parser.inline.State {

@@ -48,6 +48,7 @@ function workspacePath(address) {
 
 /** Tab-separated rows. A cell that a spreadsheet would run as a formula is marked as text. */
 function forSpreadsheet(table) {
-  const rows = [...table.rows].map((row) => [...row.cells].map((cell) => cell.textContent));
+  const oneLine = (cell) => [...cell.childNodes].map((node) => (node.localName === "br" ? " " : node.textContent)).join("");
+  const rows = [...table.rows].map((row) => [...row.cells].map(oneLine));
   return window.Papa.unparse(rows, { delimiter: "\t", newline: "\n", escapeFormulae: /^(?![-+][\d.,]+%?$)[-+=@]/ });
 }

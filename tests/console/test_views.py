@@ -1,0 +1,114 @@
+"""A walk through every view. With FERRY_SCREENSHOTS=FOLDER it leaves a picture of each, for a person to look at."""
+
+import os
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.visitor import PASSWORD
+
+DESKTOP = {"viewport": {"width": 1280, "height": 800}}
+PHONE = {"viewport": {"width": 375, "height": 720}, "is_mobile": True, "has_touch": True}
+SALES = "city,amount,date\n" + "".join(
+    f"{city},{(row + 2) * 1375.5 + month * (row % 3) * 410},2026-{month}-{day}\n"
+    for row, city in enumerate(["Chengdu", "Hangzhou", "Beijing", "Shenzhen"])
+    for month, day in [(10, 10), (11, 12), (11, 30)]
+)
+ANSWER = """## Next steps 下一步
+
+1. **Shenzhen** leads, see [the wiki](https://wiki.test) and `orders.csv`.
+2. 成都增长最慢。
+
+> Figures are before refunds.
+
+```python
+def growth(now, before):  # month on month
+    return f"{now / before - 1:.1%} compared with the month before, which is a long line"
+```"""
+
+
+def views(visitor, model):
+    """Opens each view in turn, and yields its name."""
+    page = visitor.page
+    visitor.open()
+    page.locator("[name=name]").wait_for()
+    yield "sign-in"
+    visitor.open(f"setup/{visitor.token}")
+    page.locator("[name=repeated]").fill(PASSWORD)
+    page.locator("[name=password]").fill(PASSWORD)
+    yield "setup"
+    page.keyboard.press("Enter")
+    page.locator(".suggestions button").first.wait_for()
+    visitor.attach("orders.csv", SALES.encode())
+    yield "welcome"
+    visitor.box.fill("/")
+    page.get_by_role("option", name="minutes").wait_for()
+    yield "picker"
+
+    model.call("skill_sales-analysis__analyze", file="orders.csv").say("")
+    visitor.ask(
+        "/sales-analysis 哪个城市卖得最好？" if page.locator("[lang=zh-CN]").count() else "/sales-analysis Top cities?"
+    )
+    yield "table"
+    page.locator(".afterword .quiet").click()
+    page.locator(".context-bar").wait_for()
+    yield "trace"
+    page.keyboard.press("Escape")
+    page.locator(".bar .quiet").click()
+    page.locator(".file").wait_for()
+    yield "workspace"
+    page.locator(".file").click()
+    visitor.dialog.locator("table").wait_for()
+    yield "preview"
+    page.keyboard.press("Escape")
+    page.keyboard.press("Escape")
+
+    model.forget()
+    model.call("mcp_time__get_current_time", timezone="Asia/Shanghai")
+    model.call("mcp_notes__save", name="summary.md", text="# Sales\nShenzhen leads. 深圳领先。")
+    visitor.ask("Save a summary")
+    visitor.answer.locator("summary", has_text="mcp_time").click()
+    yield "approval"
+    conversation = page.url
+    for tab in ("health", "tools", "skills", "people", "approvals", "audit"):
+        visitor.open(f"admin/{tab}")
+        expect(page.locator(".tabs [aria-current=true]")).to_have_attribute("href", f"#/admin/{tab}")
+        yield tab
+    page.goto(conversation)
+    hold = model.hold(ANSWER)
+    page.locator(".approval .primary").click()
+    visitor.answer.locator(".hljs-string").wait_for()
+    yield "writing"
+    hold.release()
+
+    visitor.open("api")
+    page.locator("summary", has_text="/messages").click()
+    yield "api"
+    visitor.open("settings")
+    page.locator("select").first.wait_for()
+    yield "settings"
+    if page.locator(".drawer-button").is_visible():
+        page.locator(".drawer-button button").click()
+        yield "menu"
+
+
+@pytest.mark.parametrize(
+    ("screen", "locale", "theme"),
+    [("desktop", "en-US", "light"), ("phone", "zh-CN", "dark")]
+    + [
+        pytest.param(*rest, marks=pytest.mark.full)
+        for rest in [("desktop", "zh-CN", "dark"), ("phone", "en-US", "light")]
+    ],
+)
+def test_every_view_is_accessible_and_fits_the_screen(visit, model, screen, locale, theme):
+    visitor = visit(
+        admin=True, signed_in=False, locale=locale, color_scheme=theme, **PHONE if screen == "phone" else DESKTOP
+    )
+    barriers = []
+    for view in views(visitor, model):
+        expect(visitor.page.locator(".loading")).to_have_count(0)
+        barriers += [f"{view}: {barrier}" for barrier in visitor.barriers()]
+        if folder := os.environ.get("FERRY_SCREENSHOTS"):
+            visitor.page.screenshot(path=Path(folder, f"{screen}-{locale}-{view}.png"))
+    assert barriers == []

@@ -1,0 +1,56 @@
+import pytest
+from playwright.sync_api import expect
+
+SHEET = "城市;金额\r\n深圳;1,5\r\n"
+SCRIPT = '<svg xmlns="http://www.w3.org/2000/svg"><script>document.title = "ran"</script></svg>'
+
+
+def preview(visitor, name, content):
+    visitor.choose(visitor.button("Upload files"), name, content)
+    visitor.page.locator(".file", has_text=name).click()
+    return visitor.dialog
+
+
+def test_what_the_agent_made_shows_inline_and_in_the_panel(colleague, model):
+    model.call("mcp_notes__photograph").say("Here is the whiteboard.")
+    colleague.button("Workspace").click()
+    panel = colleague.page.get_by_role("region", name="Workspace")
+    expect(panel).to_contain_text("No files yet")
+    colleague.ask("Photograph the whiteboard")
+    expect(colleague.answer.get_by_role("img")).to_have_js_property("naturalWidth", 320)
+
+    with colleague.page.expect_download() as download:
+        panel.get_by_role("link", name="Download").click()
+    assert download.value.path().read_bytes().startswith(b"\x89PNG")
+    panel.locator(".file").click()
+    expect(colleague.dialog.get_by_role("img")).to_have_js_property("naturalWidth", 320)
+    colleague.page.keyboard.press("Escape")
+
+    panel.get_by_role("button", name="Delete").click()
+    colleague.button("Delete").click()
+    expect(panel).to_contain_text("No files yet")
+
+
+def test_files_are_previewed_and_none_runs(colleague):
+    colleague.button("Workspace").click()
+    for encoding in ("utf-8-sig", "gbk", "utf-16"):
+        expect(preview(colleague, f"{encoding}.csv", SHEET.encode(encoding)).locator("th, td")).to_have_text(
+            ["城市", "金额", "深圳", "1,5"]
+        )
+        colleague.page.keyboard.press("Escape")
+    for name, content, shown in [
+        ("drawing.svg", SCRIPT.encode(), SCRIPT),
+        ("book.xlsx", b"PK\x03\x04\x00\x00", "No preview for this kind of file"),
+        ("long.txt", "长文本\n".encode() * 40_000, "This is the start of the file."),
+    ]:
+        expect(preview(colleague, name, content)).to_contain_text(shown)
+        colleague.page.keyboard.press("Escape")
+
+
+@pytest.mark.parametrize("address", ["/workspace/%E6%8A%A5%E5%91%8A.md", "报告.md"])
+def test_a_link_to_a_file_opens_its_preview(colleague, model, address):
+    model.say(f"Read [the report]({address}).")
+    colleague.attach("报告.md", "# 第三季度".encode())
+    colleague.ask("Where is it?")
+    colleague.button("the report").click()
+    expect(colleague.dialog.get_by_role("heading", level=1)).to_have_text("第三季度")
