@@ -15,7 +15,7 @@ POLL_SECONDS = 0.2
 def delegated_cgroup(mount: Path = Path("/sys/fs/cgroup"), listing: Path = Path("/proc/self/cgroup")) -> Path | None:
     """Prepare the cgroup of Ferry's own unit for children, and return it. Any other cgroup is left alone."""
     try:
-        found = re.search(r"^0::/((?:.*/)?ferry[^/]*)(/service)?$", listing.read_text(encoding="utf-8"), re.MULTILINE)
+        found = re.search(r"^0::/((?:.*/)?ferry[^/\n]*)(/service)?$", listing.read_text(encoding="utf-8"), re.MULTILINE)
         if not found:
             return None
         unit = mount / found[1]
