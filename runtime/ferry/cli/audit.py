@@ -35,7 +35,7 @@ def audit(
     as_json: output.AsJson = False,
     as_lines: Annotated[bool, typer.Option("--jsonl", help="Export JSON Lines.")] = False,
 ) -> None:
-    """List the calls, decisions, sign-ins and changes: who, when, what and the outcome. Oldest first."""
+    """List who did what, and when. It has every call, decision, sign-in and change, oldest first."""
     span = {"since": _time("--since", since), "until": _time("--until", until)}
     newest_first: Iterator[str] = Client().lines("/api/audit.jsonl", user=user, tool=tool, **span)
     lines = list(islice(newest_first, limit or (None if as_json or as_lines else _SHOWN)))[::-1]

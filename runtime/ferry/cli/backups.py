@@ -21,14 +21,14 @@ def register(app: typer.Typer) -> None:
 def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A .tar.gz to write.")], as_json: AsJson = False
 ) -> None:
-    """Save the users, conversations, workspaces, settings, secrets and audit log. The service may go on running."""
+    """Save all the data and settings in one file. The service may go on running."""
     from ferry.release.checking import record
     from ferry.service.backup import write_backup
 
     layout = Installation.of_host().layout
     made = write_backup(layout, file)
     if is_listening(layout):
-        record(layout, "backup", str(file.absolute()))
+        record(layout, "backup", {"file": str(file.absolute())})
     size = file.stat().st_size
     if as_json:
         print_json({"file": str(file), "size": size, "files": made.files, "left_out": made.left_out})

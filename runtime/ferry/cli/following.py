@@ -48,7 +48,7 @@ class Follower:
                     raise
                 report: Json = self.client.get(f"{route}/report")
                 late = {"error": f"Stopped at the limit of {self.timeout:g} s that --timeout set."}
-                return report | late if report["status"] == "failed" else report
+                return {**report, **late} if report["status"] == "failed" else report
             # The time that a person takes to decide is not the task's.
             left = left and max(left - (time.monotonic() - began), 0.001)
             report = self.client.get(f"{route}/report")

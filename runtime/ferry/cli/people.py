@@ -9,7 +9,7 @@ from ferry.cli.output import AsJson, at_terminal, local_time, note, print_json, 
 from ferry.errors import NotFoundError, UsageError
 
 users = typer.Typer(help="Add, list, change and remove users.", no_args_is_help=True)
-keys = typer.Typer(help="Make, list and remove the keys that programs and other accounts use.", no_args_is_help=True)
+keys = typer.Typer(help="Make, list and remove keys. Programs and other accounts use them.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
 Groups = Annotated[list[str] | None, typer.Option("--group", metavar="GROUP", help="Join this group. Repeat for more.")]

@@ -22,7 +22,7 @@ def register(app: typer.Typer) -> None:
 
 @tools.callback()
 def list_tools(context: typer.Context, user: AsUser = None, as_json: AsJson = False) -> None:
-    """List the tools, each with its permission and the setting that gives it."""
+    """List the tools. Each has its permission, and the setting that gives it."""
     if context.invoked_subcommand:
         return
     listed = Client(user).get("/api/tools")
@@ -52,7 +52,7 @@ def call(
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
-    """Call one tool, with no model, through the same gate as the model."""
+    """Call one tool, with no model. It passes the same gate as the model's calls."""
     parsed = _parse(sys.stdin.buffer.read() if arguments == "-" else arguments)
     client = Client(user)
     made = client.post("/api/calls", {"tool": tool, "arguments": parsed, "files": client.upload(files or [])})

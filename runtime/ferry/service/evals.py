@@ -5,7 +5,7 @@ import itertools
 import math
 import time
 import unicodedata
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from fnmatch import filter as matching_names
 from statistics import fmean, pvariance
@@ -34,7 +34,7 @@ class Run:
     seconds: float
 
 
-async def evaluate(service: Service, name: str, runs: int) -> AsyncIterator[dict[str, Any]]:
+async def evaluate(service: Service, name: str, runs: int) -> AsyncGenerator[dict[str, Any], None]:
     """Yield a `run` for each run as it ends, then a `report` or an `error`."""
     try:
         skill, cases = _subject(service, name)

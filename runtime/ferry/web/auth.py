@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from ferry.errors import ForbiddenError
+from ferry.errors import ForbiddenError, NotFoundError, UsageError
 from ferry.service.accounts import BUILT_IN_ADMIN, UnauthorizedError
 from ferry.service.wiring import Service
 from ferry.tools.tool import Caller
@@ -51,7 +51,10 @@ async def _identify(
     # A sign-on proxy may pass its own bearer token along, which means nothing here.
     if bearer and (bearer.credentials.startswith("ferry_") or not any(signed_on)):
         if over_socket(request.scope) and hmac.compare_digest(bearer.credentials.encode(), request.app.state.token):
-            return Identity(accounts.caller(acting_as or BUILT_IN_ADMIN), "socket")
+            try:
+                return Identity(accounts.caller(acting_as or BUILT_IN_ADMIN), "socket")
+            except NotFoundError as error:
+                raise UsageError(f"--user: {error}") from None
         caller = accounts.by_key(bearer.credentials)
         if acting_as and acting_as.lower() != caller.name.lower():
             raise ForbiddenError(f"This key is {caller.name}'s. Only root and the service's user may act as another.")

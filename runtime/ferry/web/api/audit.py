@@ -30,7 +30,7 @@ class Page(Filter):
 class ReleaseChange(Body, frozen=True):
     action: str
     outcome: str = "ok"
-    detail: str = ""
+    detail: dict[str, str] = Field(default_factory=dict)
 
 
 @router.get("/audit")
@@ -56,4 +56,4 @@ def export_audit_log(wanted: Annotated[Filter, Query()], admin: Admin, service: 
 @router.post("/audit/release", status_code=204, include_in_schema=False)
 async def record_release(body: ReleaseChange, operator: Operator, service: Serving) -> None:
     """For the commands that run on the host, such as `upgrade` and `backup`."""
-    service.audit.record(operator.name, body.action, body.outcome, detail={"text": body.detail})
+    service.audit.record(operator.name, body.action, body.outcome, detail=body.detail)

@@ -33,8 +33,8 @@ class Status(Ready, extra="allow"):
 
 
 class Checks(Body, frozen=True):
-    local_only: bool = Field(False, description="Skip what asks a model or needs the site.")
-    rehearsal: bool = Field(False, description="Skip what needs the site.")
+    local_only: bool = Field(default=False, description="Skip what asks a model or needs the site.")
+    rehearsal: bool = Field(default=False, description="Skip what needs the site.")
 
 
 @router.get("/healthz")
