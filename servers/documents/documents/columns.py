@@ -9,7 +9,7 @@ from typing import Literal
 from tables.amounts import is_number, read_numbers
 from tables.dates import Order, is_date, read_dates
 from tables.grids import Cell, show
-from tables.labels import fold, is_missing, unify
+from tables.labels import fold, is_missing, label_key, unify
 from tables.layout import Table
 
 Value = str | int | float | None
@@ -52,7 +52,7 @@ def read_column(table: Table, index: int, date_order: Order | None) -> Column:
         return Column(name, "number", values, f"{unit}{_lost(table, index, values, 'number')}".strip())
     texts = [show(cell) for cell in cells]
     # In a column of categories, one spelling stands for the others. Names and codes stay as they are.
-    is_categories = len(set(map(fold, texts))) <= len(texts) / 2
+    is_categories = len(set(map(label_key, texts))) <= len(texts) / 2
     return Column(name, "text", [text or None for text in (unify(texts) if is_categories else texts)])
 
 

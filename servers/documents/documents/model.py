@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tables.labels import markdown_header, markdown_row
-
 # Characters: a longer line is cut, so that every line fits a piece even in Chinese.
 LONGEST_LINE = 600
 
@@ -48,6 +46,14 @@ class Document:
         span = f"{word} {first}" if first == last else f"{word}s {first}-{last}"
         sheet = f'sheet "{section.name}", ' if self.unit == "sheet" else ""
         return f"{sheet}{span} of {section.lines[-1].number}"
+
+
+def markdown_row(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
+
+
+def markdown_header(cells: Sequence[str]) -> str:
+    return markdown_row(cells) + "\n|" + " --- |" * len(cells)
 
 
 def table_lines(rows: Sequence[Sequence[str]]) -> list[Line]:

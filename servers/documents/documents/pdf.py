@@ -4,6 +4,7 @@ import re
 import unicodedata
 from contextlib import closing
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 
 import pdfplumber
@@ -42,7 +43,7 @@ def read_pdf(path: Path) -> Document:
         )
     sections = []
     for number, text in enumerate(texts, 1):
-        lines = cut_long(map(Line, text.splitlines()))
+        lines = cut_long(_unwrapped([Line(line.strip()) for line in text.splitlines()]))
         sections.append(Section(str(number), lines, cache(partial(_laid_out, path, number, lines)) if lines else None))
     return Document("page", sections)
 
@@ -57,6 +58,23 @@ def _plain(text: str) -> str:
     return _GLYPH_FORMS.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
 
 
+def _unwrapped(lines: list[Line]) -> list[Line]:
+    """Join the lines of a sentence that ran past the margin, so that a passage holds whole sentences."""
+    full = 0.8 * max((len(line.text.encode()) for line in lines if "|" not in line.text), default=0)
+    joined = lines[:1]
+    for above, line in pairwise(lines):
+        seam = f"{above.text[-1:]}\n{line.text[:1]}"
+        is_full = len(above.text.encode()) >= max(full, 40)
+        # Spaces in Chinese, like digits at the margin, are more often the cells of a table without rules.
+        if is_full and _WRAPPED_CHINESE.search(seam) and not re.search(r"[\u4e00-\u9fff] [\u4e00-\u9fff]", above.text):
+            joined[-1] = Line(joined[-1].text + line.text)
+        elif is_full and re.fullmatch(r"[A-Za-z,]\n[a-z\d$]", seam):
+            joined[-1] = Line(f"{joined[-1].text} {line.text}")
+        else:
+            joined.append(line)
+    return joined
+
+
 def _laid_out(path: Path, number: int, plain: list[Line]) -> list[Line]:
     """A page with no ruled table keeps PDFium's text, which follows columns."""
     try:
@@ -64,7 +82,7 @@ def _laid_out(path: Path, number: int, plain: list[Line]) -> list[Line]:
             lines = [line for page in pdf.pages for line in _with_tables(page)]
     except (PdfminerException, MalformedPDFException):
         return plain
-    return cut_long(lines) if lines and not any("(cid:" in line.text for line in lines) else plain
+    return cut_long(_unwrapped(lines)) if lines and not any("(cid:" in line.text for line in lines) else plain
 
 
 def _with_tables(page: Page) -> list[Line]:

@@ -11,10 +11,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from documents.columns import Column, read_column
+from documents.model import markdown_header, markdown_row
 from documents.reading import PIECE_BYTES
 from tables.dates import Order
 from tables.grids import UnreadableError, read_grids, show
-from tables.labels import fold, markdown_header, markdown_row
+from tables.labels import fold
 from tables.layout import Table, find_table
 
 SECONDS = 20

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from documents.model import Document, Line, Section, cut_long
+from documents.model import Document, Line, Section, cut_long, markdown_header, markdown_row
 from tables.grids import Grid, read_grids, show
-from tables.labels import markdown_header, markdown_row
 from tables.layout import find_table
 
 

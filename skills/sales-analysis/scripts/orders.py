@@ -12,7 +12,7 @@ from tables.amounts import read_numbers
 from tables.dates import Order as DateOrder
 from tables.dates import read_dates
 from tables.grids import Cell, UnreadableError, read_grids, show
-from tables.labels import fold, is_missing, unify
+from tables.labels import fold, is_missing, label_key, unify
 from tables.layout import Table, find_table
 
 
@@ -43,9 +43,7 @@ def read_orders(path: Path, given: Mapping[str, str], sheet: str, date_order: Da
             f'{path.name}: column "{table.columns[amount]}" has amounts in {" and ".join(amounts.units)}. '
             "Convert them to one currency."
         )
-    cities = unify(
-        [show(cell) for cell in table.column(city)], lambda name: fold(name).rstrip(".。").removesuffix("市")
-    )
+    cities = unify([show(cell) for cell in table.column(city)], lambda name: label_key(name).removesuffix("市"))
 
     orders = []
     unread = [(row.number, f"it has {why}") for row, why in table.asides if why == "more fields than the header"]

@@ -1,11 +1,11 @@
 """The report in Markdown. It goes to the user as it is, so its words are in both languages."""
 
+import re
 from collections import Counter, defaultdict
 from datetime import date, timedelta
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 
 from orders import Order, Orders
-from tables.labels import markdown_row, markdown_text
 
 PERIODS = ("day", "week", "month")
 NAMED_ROWS = 50
@@ -16,9 +16,9 @@ def report(found: Orders, period: str) -> str:
     counts = Counter(order.city for order in found.orders)
     cities = sorted(gmv, key=lambda city: (-gmv[city], city))
     table = [
-        markdown_row(["City 城市", "Orders 订单数", f"GMV ({found.scale})" if found.scale else "GMV"]),
+        f"| City 城市 | Orders 订单数 | GMV{f' ({found.scale})' if found.scale else ''} |",
         "| --- | ---: | ---: |",
-        *(markdown_row([city, str(counts[city]), _rounded(gmv[city], 2)]) for city in cities),
+        *(f"| {markdown_text(city)} | {counts[city]} | {_rounded(gmv[city], 2)} |" for city in cities),
     ]
     top = markdown_text(", ".join(city for city in cities if gmv[city] == gmv[cities[0]]))
     days = [order.day for order in found.orders]
@@ -29,6 +29,11 @@ def report(found: Orders, period: str) -> str:
     )
     parts = ["\n".join(table), _growth(found.orders, period), summary, _unread(found.unread)]
     return "\n\n".join(filter(None, [*parts, *map(markdown_text, found.notes[:NAMED_ROWS])]))
+
+
+def markdown_text(text: str) -> str:
+    """A cell's text, kept from becoming a link, an image or a tag."""
+    return re.sub(r"([\\|*`<\[\]]|(?<!\w)_|&(?=#?\w+;))", r"\\\1", " ".join(text.split()))
 
 
 def _by_city(orders: list[Order]) -> dict[str, Decimal]:

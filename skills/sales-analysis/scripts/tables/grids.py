@@ -148,6 +148,8 @@ def _sheets(path: Path) -> list[Grid]:
     except calamine.CalamineError as error:
         if isinstance(error, calamine.PasswordError) or is_encrypted_office(path):
             raise encrypted(path) from error
+        if "limit exceeded" in str(error):
+            raise _too_many_cells(path) from error
         raise UnreadableError(
             f"{path.name} is damaged, encrypted or not a workbook ({error}). Save it as xlsx or CSV, with no password."
         ) from error
@@ -173,7 +175,14 @@ def _sheet_rows(path: Path, sheet: calamine.CalamineSheet) -> list[Row]:
 
 def _check_cells(path: Path, count: int) -> None:
     if count > MAX_CELLS:
-        raise UnreadableError(f"{path.name} has more than the limit of {MAX_CELLS:,} cells in a sheet. Split it.")
+        raise _too_many_cells(path)
+
+
+def _too_many_cells(path: Path) -> UnreadableError:
+    return UnreadableError(
+        f"{path.name} spans more than the limit of {MAX_CELLS:,} cells in a sheet. "
+        "Split it, or delete any stray cell far from the table."
+    )
 
 
 def _cell(value: object) -> Cell:

@@ -98,9 +98,16 @@ def _header_index(rows: list[Row], usual: int) -> int | None:
         return next((index for index, score in scores.items() if score >= wanted), None)
     before = [index for index in scores if index < record and scores[index] > usual / 2]
     if before:
-        return max(before, key=scores.__getitem__)
+        best = max(before, key=scores.__getitem__)
+        return best + 1 if best + 1 < record and _completes(rows[best + 1], rows[best]) else best
     # What looked like a record may be the details of an export.
     return next((index for index in scores if index < 10 and scores[index] >= usual), None)
+
+
+def _completes(lower: Row, upper: Row) -> bool:
+    """Whether `upper` is a row of groups, whose gaps `lower` names."""
+    gaps = [below for above, below in zip(upper.cells[1:], lower.cells[1:], strict=True) if above == ""]
+    return bool(gaps) and "" not in gaps
 
 
 def _names(header: Row, above: Row | None) -> list[str]:
