@@ -1,6 +1,7 @@
 import pytest
 
 from ferry.sandbox.rules import PROXY, Rules
+from ferry.settings.tools import Grants
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,13 @@ from ferry.sandbox.rules import PROXY, Rules
     ],
 )
 def test_what_an_entry_grants(entry, host, port, allowed):
-    assert Rules([entry]).allows(host, port) == allowed
+    assert Rules(Grants(network=[entry]).network).allows(host, port) == allowed
+
+
+@pytest.mark.parametrize("entry", ["https://a.example", "a.example/path", "a:70000", "a:0", "a:b", "a b", "", "a..b"])
+def test_an_entry_that_could_match_nothing_is_refused_with_examples(entry):
+    with pytest.raises(ValueError, match="Write it like"):
+        Grants(network=[entry])
 
 
 def test_only_granted_places_are_listened_on():

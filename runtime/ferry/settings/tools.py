@@ -1,5 +1,6 @@
 """Settings of the three layers of tools, and of the site's folders."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
@@ -7,6 +8,10 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 from ferry.settings.table import Table
 
 Permission = Literal["allow", "guard", "ask", "deny"]
+
+_HOST = r"[\w*-]{1,63}(\.[\w*-]{1,63})*\.?(/\d{1,2})?"
+_IPV6 = r"[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*(/\d{1,3})?"
+_NETWORK_ENTRY = re.compile(rf"({_HOST}|\[{_IPV6}\])(:(?P<port>\d{{1,5}}))?|{_IPV6}")
 
 
 class Grants(Table):
@@ -26,6 +31,18 @@ class Grants(Table):
     repeatable: tuple[str, ...] = ()
     trusted: bool = False
     groups: tuple[str, ...] = ()
+
+    @field_validator("network")
+    @classmethod
+    def _hosts(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        for entry in entries:
+            found = _NETWORK_ENTRY.fullmatch(entry)
+            if "${" not in entry and not (found and 0 < int(found["port"] or 1) < 65536):
+                raise ValueError(
+                    f'"{entry}" is not a host with an optional port. '
+                    'Write it like "wiki.corp.example", "*.corp.example", "10.1.2.3:3306" or "10.1.0.0/16"'
+                )
+        return entries
 
 
 class SkillGrants(Grants):
@@ -58,6 +75,13 @@ class Server(Program):
     headers: dict[str, str] = Field(default_factory=dict)
     shared: bool = False
     skills: bool = False  # Reads the skills' folders, at /skills/NAME.
+
+    @field_validator("url")
+    @classmethod
+    def _web_address(cls, url: str | None) -> str | None:
+        if url is not None and not re.match(r"\$\{|https?://[^/\s]", url):
+            raise ValueError("give the whole address, starting with http:// or https://")
+        return url
 
     @model_validator(mode="after")
     def _starts_one_way(self) -> Self:

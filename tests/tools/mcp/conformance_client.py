@@ -25,6 +25,8 @@ async def main(url: str) -> None:
                 sample = {
                     name: SAMPLES[each["type"]] for name, each in properties.items() if each.get("type") in SAMPLES
                 }
+                if tool.local_name == "json_schema_echo":
+                    sample = {"schema": bench.tools["mcp_suite__json_schema_2020_12_tool"].parameters}
                 given = [call["arguments"] for call in wanted or () if call["name"] == tool.local_name]
                 for arguments in given or [sample]:
                     print(tool.local_name, await bench.call(tool.name, arguments))
