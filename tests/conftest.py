@@ -26,7 +26,8 @@ def image():
     """The root of the starter bundle's image, without its models."""
     from tests.image import unpacked
 
-    return unpacked()
+    with unpacked() as root:
+        yield root
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ async def run_checks(service: Service, *, local_only: bool = False, rehearsal: b
         results += await service.funcs.checks(context)
         results += await service.skills.checks(context)
         results += await service.servers.checks(context, local_only=not site)
-        results += await service.gateway.checks(site=site)
+        results += await service.gateway.checks(local_only=not site)
         for check in settings.checks:
             if check.call:
                 results.append(await _call(service, caller, check, site))

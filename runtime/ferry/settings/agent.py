@@ -12,9 +12,9 @@ class Agent(Table):
     timezone: str | None = None
     tools: PositiveInt = 8
     temperature: float = Field(0, ge=0, le=2)
-    max_steps: PositiveInt = 20
+    max_steps: PositiveInt = 40
     max_seconds: PositiveFloat = 1800
-    max_tokens: PositiveInt = 400_000
+    max_tokens: PositiveInt = 1_000_000
     approval_seconds: PositiveFloat = 86_400
 
     @field_validator("timezone")
