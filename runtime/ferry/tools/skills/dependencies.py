@@ -42,7 +42,7 @@ def requirements_of(skill: Skill) -> list[Requirement]:
         if path in ("requirements.txt", "scripts/requirements.txt"):
             found += listed_in(file)
         elif not path.startswith("evals/") and path not in skill.resources and interpreter_of(file) == "python3":
-            found += _inline(file)
+            found += inline_requirements(file)
     for requirement in found:
         try:
             Specification(requirement.text)
@@ -74,7 +74,7 @@ def _listed(file: Path, seen: set[Path]) -> list[Requirement]:
     return found
 
 
-def _inline(file: Path) -> list[Requirement]:
+def inline_requirements(file: Path) -> list[Requirement]:
     # A script may declare another encoding; the block itself is ASCII in practice.
     source = file.read_text(encoding="utf-8-sig", errors="replace")
     block = _PEP_723.search(source)

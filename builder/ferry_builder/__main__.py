@@ -1,0 +1,3 @@
+from ferry_builder.cli import main
+
+main()

@@ -1,0 +1,77 @@
+"""From a project and its lock to the parts of an image."""
+
+from collections.abc import Iterator
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from ferry_builder import npm, trees
+from ferry_builder.debian import groups
+from ferry_builder.engine import engine_recipe
+from ferry_builder.mirrors import without_secrets
+from ferry_builder.models.weights import model_recipe
+from ferry_builder.project import Code, Project
+from ferry_builder.python.venvs import venv_recipe
+from ferry_builder.runtime import runtime_recipes
+from ferry_builder.target import PYTHON_VERSION
+from ferry_builder.workshop import Built, Recipe, Workshop
+
+# The engine and two models may each hold a thread for minutes.
+SIDE_BY_SIDE = 5
+
+
+def recipes(project: Project, workshop: Workshop) -> list[Recipe]:
+    found = [groups.group_recipe(workshop, key) for key in groups.IMAGE_GROUPS if key in workshop.lock]
+    found += [groups.loader_cache_recipe(workshop), *runtime_recipes(workshop), _settings_recipe(project)]
+    for code in project.code:
+        found += _code_recipes(workshop, code)
+    if project.needs_engine:
+        found.append(engine_recipe(workshop))
+    return found + [model_recipe(workshop, model) for model in project.models]
+
+
+def assemble(project: Project, workshop: Workshop) -> list[Built]:
+    """Make the parts that the cache lacks. The first failure ends the wait for the others."""
+    wanted = recipes(project, workshop)
+    slowest_first = sorted(wanted, key=lambda recipe: not recipe.name.startswith(("engine", "model:")))
+    with ThreadPool(SIDE_BY_SIDE) as pool:
+        built = {part.name: part for part in pool.imap_unordered(workshop.part, slowest_first)}
+    return [built[recipe.name] for recipe in wanted]
+
+
+def part_name(owner: str) -> str:
+    """`servers.time` is the part `server:time`."""
+    kind, _, name = owner.partition(".")
+    return f"{kind.removesuffix('s')}:{name}" if name else kind
+
+
+def _code_recipes(workshop: Workshop, code: Code) -> Iterator[Recipe]:
+    def fill(tree: Path) -> None:
+        trees.copy(code.files, tree / code.folder)
+        groups.system_root(workshop).compile_python(tree, code.folder, editable=True)
+
+    name = part_name(code.owner)
+    if code.files:
+        yield Recipe(name, [code.folder, PYTHON_VERSION, trees.content_of(code.files)], fill)
+    if code.pypi_key:
+        yield venv_recipe(workshop, f"{name}:venv", code.pypi_key, code.venv, code.local)
+    if code.npm_key:
+        yield npm.modules_recipe(workshop, f"{name}:npm", code.npm_key, code.folder.rpartition("/")[0], code.command)
+
+
+def _settings_recipe(project: Project) -> Recipe:
+    sources = {
+        table: weights.model_copy(update={"source": without_secrets(weights.source)})
+        for table, weights in (("model", project.bundle.model), ("embedding", project.bundle.embedding))
+        if weights and weights.source
+    }
+    texts = {"ferry/bundle.json": project.bundle.model_copy(update=sources).for_image()}
+    if project.instructions is not None:
+        texts["ferry/instructions.md"] = project.instructions
+
+    def fill(tree: Path) -> None:
+        for folder in ("servers", "skills", "skill-envs"):
+            (tree / "ferry" / folder).mkdir(parents=True)
+        for path, text in texts.items():
+            trees.write(tree, path, text)
+
+    return Recipe("settings", texts, fill)

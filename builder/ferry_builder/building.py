@@ -1,0 +1,95 @@
+"""The connected side's work in order: lock, gather and assemble. Packing and rehearsing follow."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from ferry.errors import FerryError
+from ferry.files import write_atomically
+from ferry_builder import trees
+from ferry_builder.assembling import assemble
+from ferry_builder.debian.groups import LeftMirrorError
+from ferry_builder.lockfile import Key, Lock, changes, read_lock, render_lock
+from ferry_builder.locking import Locker
+from ferry_builder.project import Project
+from ferry_builder.python.wheels import wheels_of
+from ferry_builder.runtime import RUNTIME
+from ferry_builder.target import architecture
+from ferry_builder.workshop import Built, Workshop
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Image:
+    project: Project
+    # Its lock is the one that the parts were made from.
+    workshop: Workshop
+    parts: list[Built]
+
+
+def lock_project(project: Project, workshop: Workshop, *, upgrade: bool = False) -> list[str]:
+    """Write the project's lock, and return what moved."""
+    before = read_lock(project.lock_file, architecture())
+    after = _with_lock(project, workshop, {} if upgrade else before, lambda locked: locked.lock, frozen=False)
+    _save(project, after)
+    return changes(before, after)
+
+
+def make_image(project: Project, workshop: Workshop, *, frozen: bool = False, save: bool = True) -> Image:
+    """With `frozen` the lock must already fit. Otherwise it is brought up to date, and with `save` written."""
+    saved = read_lock(project.lock_file, architecture())
+
+    def make(locked: Workshop) -> Image:
+        nonlocal saved
+        if save and not frozen and locked.lock != saved:
+            _save(project, locked.lock)
+            for line in changes(saved, locked.lock) if saved else []:
+                workshop.progress.notice(f"bundle.lock: {line}")
+            saved = locked.lock
+        return Image(project, locked, assemble(project, locked))
+
+    return _with_lock(project, workshop, saved, make, frozen=frozen)
+
+
+def gather_wheels(image: Image) -> None:
+    """Put the wheels of each venv in a folder under wheels/, for those who scan or archive them."""
+    local = {RUNTIME: {}} | {code.pypi_key: code.local for code in image.project.code if code.pypi_key}
+    for key, files in local.items():
+        wheels, folder = wheels_of(image.workshop, key, files), image.project.folder / "wheels" / key.owner
+        mine = {file.resolve() for code in image.project.code for file in code.local.values()}
+        if any(file.parent == folder.resolve() for file in mine):
+            continue
+        shutil.rmtree(folder, ignore_errors=True)
+        for name, wheel in wheels.items():
+            trees.share(wheel, folder / name)
+
+
+def _save(project: Project, lock: Lock) -> None:
+    write_atomically(project.lock_file, render_lock(lock, architecture()))
+
+
+def _with_lock(
+    project: Project, workshop: Workshop, previous: Lock, work: Callable[[Workshop], T], *, frozen: bool
+) -> T:
+    """Debian drops a version soon after the next one, so only downloading shows that a group must be locked again."""
+    relocked: set[Key] = set()
+    while True:
+        locked = replace(workshop, lock={})
+        try:
+            Locker(project, locked, previous, frozen=frozen).run()
+            return work(locked)
+        except LeftMirrorError as gone:
+            if gone.key in relocked:
+                raise FerryError(f"The Debian mirror lists a file that it does not have: {gone}") from None
+            if frozen:
+                raise FerryError(
+                    f"{gone.pin.name} {gone.pin.version} has left the Debian mirror, and the cache has no copy. "
+                    "Set `debian` under [mirrors] to a snapshot from the day of the lock, or build without --locked."
+                ) from None
+            workshop.progress.notice(
+                f"Notice: {gone.pin.name} {gone.pin.version} has left the Debian mirror, so {gone.key} is locked again."
+            )
+            relocked.add(gone.key)
+            previous = {key: section for key, section in (previous | locked.lock).items() if key != gone.key}

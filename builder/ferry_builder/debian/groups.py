@@ -1,0 +1,113 @@
+"""The groups of Debian packages: those that are parts of the image, and those that only the build runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ferry.errors import FerryError
+from ferry.process import run
+from ferry_builder import trees
+from ferry_builder.debian.unpacking import make_root, remove_overlap, unpack
+from ferry_builder.downloads import Address, GoneError
+from ferry_builder.lockfile import Key, Pin
+from ferry_builder.mirrors import apt_proxy, debian_mirror
+from ferry_builder.sysroot import Sysroot
+from ferry_builder.workshop import Recipe, Workshop
+
+SYSTEM, BROWSER, NODE, PACKAGES = IMAGE_GROUPS = tuple(
+    Key("debian", name) for name in ("system", "browser", "node", "packages")
+)
+COMPILER, CONVERTER, NPM, WHEEL_TOOLS, ADDON_TOOLS = (
+    Key("debian", f"tools.{name}") for name in ("compiler", "converter", "npm", "wheels", "addons")
+)
+
+_ANY_ROOT = ("bubblewrap", "coreutils", "dash")
+_SHELL_TOOLS = ("bash", "findutils", "grep", "gzip", "mawk", "sed", "tar")
+CONTENTS: dict[Key, tuple[str, ...]] = {
+    SYSTEM: (
+        *(*_ANY_ROOT, *_SHELL_TOOLS, "base-files", "busybox-static", "ca-certificates", "diffutils", "libc-bin"),
+        # Wheels and the engine expect these three of any Linux.
+        *("libatomic1", "libgomp1", "libstdc++6"),
+        *("python3", "tzdata", "tzdata-legacy"),
+    ),
+    BROWSER: ("chromium-headless-shell", "fonts-wqy-microhei", "libnss3-tools"),
+    NODE: ("nodejs",),
+    PACKAGES: (),
+    COMPILER: (*_ANY_ROOT, "cmake", "g++", "ninja-build"),
+    # Debian's torch is for the CPU alone. PyPI's brings gigabytes of CUDA.
+    CONVERTER: (*_ANY_ROOT, "python3-torch"),
+    NPM: (*_ANY_ROOT, "npm"),
+    WHEEL_TOOLS: (*_ANY_ROOT, *_SHELL_TOOLS, "g++", "make", "pkgconf", "python3-dev"),
+    ADDON_TOOLS: (*_ANY_ROOT, *_SHELL_TOOLS, "g++", "make", "npm", "python3"),
+}
+# A browser with no screen uses none of these, and they would be a third of the image.
+LEFT_OUT = {BROWSER: ("mesa-libgallium", "x11-utils", "xdg-utils")}
+
+
+class LeftMirrorError(FerryError):
+    """A pinned package is neither in the cache nor on the mirror."""
+
+    def __init__(self, key: Key, pin: Pin, cause: GoneError) -> None:
+        super().__init__(str(cause))
+        self.key = key
+        self.pin = pin
+
+
+def shipped(workshop: Workshop, key: Key) -> list[Pin]:
+    """The pins of an image's group, less the packages that an earlier group brings."""
+    taken = {pin.name for earlier in _before(workshop, key) for pin in workshop.pins(earlier)}
+    return [pin for pin in workshop.pins(key) if pin.name not in taken]
+
+
+def group_recipe(workshop: Workshop, key: Key) -> Recipe:
+    pins = shipped(workshop, key)
+    earlier = [group_recipe(workshop, other) for other in _before(workshop, key)]
+
+    def fill(tree: Path) -> None:
+        unpack(_fetch(workshop, key, pins), tree)
+        if key == SYSTEM:
+            make_root(tree)
+        remove_overlap(tree, [workshop.tree(recipe) for recipe in earlier])
+        (Sysroot(tree) if key == SYSTEM else system_root(workshop)).compile_python(tree, "usr/lib")
+
+    return Recipe(key.owner, [pins, [recipe.inputs for recipe in earlier]], fill)
+
+
+def loader_cache_recipe(workshop: Workshop) -> Recipe:
+    """`ctypes.util.find_library` knows only the libraries that this lists, and those come from every group."""
+    groups = [group_recipe(workshop, key) for key in IMAGE_GROUPS if key in workshop.lock]
+
+    def fill(tree: Path) -> None:
+        with workshop.cache.scratch() as root:
+            for group in groups:
+                trees.overlay(workshop.tree(group), root)
+            run([root / "usr/sbin/ldconfig", "-r", root, "-X", "--ignore-aux-cache"])
+            trees.share(root / "etc/ld.so.cache", tree / "etc/ld.so.cache")
+
+    return Recipe("loader-cache", [group.inputs for group in groups], fill)
+
+
+def system_root(workshop: Workshop) -> Sysroot:
+    return Sysroot(workshop.tree(group_recipe(workshop, SYSTEM)))
+
+
+def tool_root(workshop: Workshop, key: Key) -> Sysroot:
+    def fill(tree: Path) -> None:
+        unpack(_fetch(workshop, key, workshop.pins(key)), tree)
+        make_root(tree)
+
+    return Sysroot(workshop.tree(Recipe(key.owner, workshop.pins(key), fill)))
+
+
+def _before(workshop: Workshop, key: Key) -> list[Key]:
+    return [earlier for earlier in IMAGE_GROUPS[: IMAGE_GROUPS.index(key)] if earlier in workshop.lock]
+
+
+def _fetch(workshop: Workshop, key: Key, pins: Sequence[Pin]) -> list[Path]:
+    def locate(pin: Pin) -> Address:
+        url = debian_mirror(workshop.mirrors).url(pin.file)
+        return Address(url, proxy=apt_proxy(url))
+
+    try:
+        return workshop.downloads.fetch(f"Debian packages for {key.owner}", pins, locate)
+    except GoneError as gone:
+        raise LeftMirrorError(key, gone.pin or pins[0], gone) from None

@@ -1,0 +1,128 @@
+"""`bundle.lock`: every file that the build takes from outside, by version and hash, and never by address."""
+
+import json
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+
+from ferry.errors import UsageError
+from ferry.settings.parsing import parse, read_toml
+
+FORMAT = 1
+KINDS = ("debian", "pypi", "npm", "models")
+
+
+class Key(NamedTuple):
+    """Names a section. Each is resolved alone, which is why changing one moves no pin in another."""
+
+    kind: str
+    owner: str
+
+    def __str__(self) -> str:
+        return f"{self.owner} ({self.kind})"
+
+
+class Pin(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    version: str
+    # Debian: the path in the archive. PyPI: the file's name. npm: where it is installed. A model: the path in it.
+    file: str
+    hash: Annotated[str, StringConstraints(pattern=r"^(sha1|sha256|sha512):[0-9a-f]+$")]
+    size: int | None = None
+    license: str | None = None
+    # An npm package that runs a script when it is installed.
+    scripts: bool = False
+
+    @field_validator("file")
+    @classmethod
+    def _stays_inside(cls, file: str) -> str:
+        if file.startswith("/") or ".." in file.split("/"):
+            raise ValueError("must be a relative path without `..`")
+        return file
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    wants: tuple[str, ...]
+    pins: tuple[Pin, ...]
+
+
+Lock = dict[Key, Section]
+
+
+class _File(BaseModel):
+    format: int
+    architecture: str
+    debian: dict[str, Section] = Field(default_factory=dict)
+    pypi: dict[str, Section] = Field(default_factory=dict)
+    npm: dict[str, Section] = Field(default_factory=dict)
+    models: dict[str, Section] = Field(default_factory=dict)
+
+
+def read_lock(path: Path, architecture: str) -> Lock:
+    """The sections that hold for `architecture`: of another one's lock, only the models."""
+    if not path.exists():
+        return {}
+    try:
+        data = read_toml(path)
+        newer = isinstance(data.get("format"), int) and data["format"] > FORMAT
+        file = None if newer else parse(_File, data, path)
+    except UsageError as error:
+        raise UsageError(f"{error}\nRestore the file, or delete it and run `ferry lock`.") from None
+    if file is None:
+        raise UsageError(f"{path} was written by a newer Ferry. Upgrade Ferry, or delete it and run `ferry lock`.")
+    kinds = KINDS if file.architecture == architecture else ("models",)
+    return {Key(kind, owner): section for kind in kinds for owner, section in getattr(file, kind).items()}
+
+
+def render_lock(lock: Lock, architecture: str) -> str:
+    """One pin to a line, so that a diff reads well. JSON's strings, numbers and arrays are TOML's too."""
+
+    def value(data: object) -> str:
+        return json.dumps(data, ensure_ascii=False)
+
+    lines = ["# Written by `ferry lock`. Keep it with bundle.toml.", f"format = {FORMAT}"]
+    lines.append(f"architecture = {value(architecture)}")
+    for key in sorted(lock, key=lambda key: (KINDS.index(key.kind), key.owner)):
+        lines += ["", f"[{key.kind}.{value(key.owner)}]", f"wants = {value(lock[key].wants)}", "pins = ["]
+        for pin in lock[key].pins:
+            fields = pin.model_dump(exclude_defaults=True)
+            lines.append("  { " + ", ".join(f"{name} = {value(data)}" for name, data in fields.items()) + " },")
+        lines.append("]")
+    return "\n".join(lines) + "\n"
+
+
+def changes(old: Lock, new: Lock) -> list[str]:
+    """What moved, a line for each package."""
+    lines = []
+    for key in sorted({*old, *new}):
+        if key not in new:
+            lines.append(f"{key}: removed")
+        elif key not in old:
+            lines.append(f"{key}: added, {len(new[key].pins)} pinned")
+        else:
+            before, after = _by_name(old[key]), _by_name(new[key])
+            for name in sorted({*before, *after}):
+                if before.get(name) != after.get(name):
+                    lines.append(f"{key}: {name} {_movement(before.get(name), after.get(name))}")
+    return lines
+
+
+def _by_name(section: Section) -> dict[str, set[tuple[str, str]]]:
+    found: dict[str, set[tuple[str, str]]] = {}
+    for pin in section.pins:
+        found.setdefault(pin.name, set()).add((pin.version, pin.hash))
+    return found
+
+
+def _movement(before: set[tuple[str, str]] | None, after: set[tuple[str, str]] | None) -> str:
+    was, now = (", ".join(sorted({version for version, _ in side or ()})) for side in (before, after))
+    if before is None:
+        return f"{now} added"
+    if after is None:
+        return f"{was} removed"
+    return f"{was} -> {now}" if was != now else f"{now} has other content"

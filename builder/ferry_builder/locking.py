@@ -1,0 +1,101 @@
+"""Bringing a lock up to date with a project. A section whose wants are unchanged is kept as it is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from ferry.errors import FerryError
+from ferry_builder import npm
+from ferry_builder.debian import groups
+from ferry_builder.debian.resolving import Apt
+from ferry_builder.engine import ENGINE, SOURCE
+from ferry_builder.lockfile import Key, Lock, Pin, Section
+from ferry_builder.models.weights import CONVERTER_LIBRARIES, CONVERTER_REQUIREMENTS, Model
+from ferry_builder.project import Project
+from ferry_builder.python import wheels
+from ferry_builder.python.resolving import resolve
+from ferry_builder.runtime import CONSOLE, RUNTIME, console_requirements, resolve_runtime, runtime_requirements
+from ferry_builder.workshop import Workshop
+
+
+class Locker:
+    """Fills `workshop.lock` with the sections that a project needs, and no others."""
+
+    def __init__(self, project: Project, workshop: Workshop, previous: Lock, *, frozen: bool) -> None:
+        self._project = project
+        self._workshop = workshop
+        self._previous = previous
+        self._frozen = frozen
+        self._apt = Apt(workshop)
+
+    def run(self) -> None:
+        project = self._project
+        self._debian(groups.SYSTEM)
+        if project.needs_browser:
+            self._debian(groups.BROWSER)
+        if project.needs_node:
+            self._debian(groups.NODE)
+        if project.bundle.system.packages:
+            self._debian(groups.PACKAGES, project.bundle.system.packages)
+        self._debian(groups.NPM)
+        self._settle(RUNTIME, runtime_requirements(), lambda _: resolve_runtime(self._workshop))
+        self._npm(CONSOLE, console_requirements())
+        if project.needs_engine:
+            self._debian(groups.COMPILER)
+            self._settle(ENGINE, [f"{SOURCE.name}=={SOURCE.version}"], lambda _: [SOURCE])
+        for model in project.models:
+            self._model(model)
+        for code in project.code:
+            if code.pypi_key:
+                self._pypi(code.pypi_key, code.requirements, code.local)
+            if code.npm_key:
+                self._npm(code.npm_key, code.npm)
+
+    def _settle(
+        self, key: Key, wants: Sequence[str], choose: Callable[[Sequence[Pin]], Sequence[Pin]]
+    ) -> tuple[Pin, ...]:
+        """`choose` is given the pins that the section had, to keep those that it can."""
+        section = self._workshop.lock.get(key) or self._previous.get(key)
+        if section is None or section.wants != tuple(wants):
+            why = f"{self._project.lock_file} {'is out of date for' if section else 'has no pins for'} {key}"
+            if self._frozen:
+                raise FerryError(f"{why}, and --locked forbids changing it. Run `ferry lock`.")
+            if key.kind != "models":
+                self._workshop.downloads.require_network(why)
+            with self._workshop.progress.step(f"Locking {key}"):
+                section = Section(wants=tuple(wants), pins=tuple(choose(section.pins if section else ())))
+        self._workshop.lock[key] = section
+        return section.pins
+
+    def _debian(self, key: Key, more: Sequence[str] = ()) -> None:
+        wants = sorted({*groups.CONTENTS[key], *more})
+
+        def choose(had: Sequence[Pin]) -> list[Pin]:
+            # A compiler's packages need each other's exact versions, so tools are always chosen afresh.
+            system = self._workshop.lock.get(groups.SYSTEM)
+            kept = [*had, *(system.pins if system else ())] if key in groups.IMAGE_GROUPS else []
+            by_name = {pin.name: pin for pin in kept}
+            return [by_name.get(pin.name, pin) for pin in self._apt.resolve(wants, groups.LEFT_OUT.get(key, ()))]
+
+        self._settle(key, wants, choose)
+
+    def _pypi(self, key: Key, wanted: Sequence[str], local: Mapping[str, Path], *, wheels_only: bool = False) -> None:
+        workshop = self._workshop
+        wants = [*wanted, *(f"{file.name} {workshop.cache.hash_of(file)}" for file in local.values())]
+        pins = self._settle(
+            key, wants, lambda had: resolve(workshop, key.owner, wanted, had, local, wheels_only=wheels_only)
+        )
+        sources = [pin for pin in pins if wheels.is_source(pin)]
+        for pin, file in wheels.files_of(workshop, key.owner, sources, local).items():
+            self._debian(groups.WHEEL_TOOLS, self._project.bundle.system.packages)
+            self._pypi(wheels.build_key(pin), wheels.build_requirements(workshop, pin, file), {}, wheels_only=True)
+
+    def _npm(self, key: Key, wanted: Sequence[str]) -> None:
+        pins = self._settle(key, wanted, lambda _: npm.resolve(self._workshop, key.owner, wanted))
+        if any(pin.scripts for pin in pins):
+            self._debian(groups.ADDON_TOOLS, self._project.bundle.system.packages)
+
+    def _model(self, model: Model) -> None:
+        self._settle(model.key, model.source.wants(self._workshop), lambda _: model.source.resolve(self._workshop))
+        if not model.source.is_gguf:
+            self._debian(groups.CONVERTER)
+            self._pypi(CONVERTER_LIBRARIES, CONVERTER_REQUIREMENTS, {}, wheels_only=True)

@@ -1,0 +1,1 @@
+"""Models: pinning their files, and turning those into a GGUF."""

@@ -1,0 +1,186 @@
+"""The forms that a model's `source` takes: `hf:REPO[/FILE.gguf]`, a URL, a .gguf, or a folder of safetensors."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from ferry.errors import FerryError, UsageError
+from ferry_builder.cache import fingerprint
+from ferry_builder.downloads import Address
+from ferry_builder.lockfile import Pin
+from ferry_builder.workshop import Workshop
+
+FORMS = "Give hf:OWNER/REPO, hf:OWNER/REPO/FILE.gguf, a URL, a .gguf file, or a folder of safetensors."
+_FOR_CONVERTER = re.compile(
+    r"[^/]+\.(safetensors|json|model|tiktoken|jinja)|(merges|vocab)\.txt|README\.md|\d+_Pooling/config\.json"
+)
+
+
+@dataclass(frozen=True)
+class Hub:
+    key: str
+    repository: str
+    file: str | None
+
+    @property
+    def is_gguf(self) -> bool:
+        return self.file is not None
+
+    def wants(self, workshop: Workshop) -> list[str]:
+        return [f"hf:{self.repository}" + (f"/{self.file}" if self.file else "")]
+
+    def resolve(self, workshop: Workshop) -> list[Pin]:
+        workshop.downloads.require_network(f"bundle.lock has no pins for {self.repository}")
+        api = f"{_endpoint(workshop)}/api/models/{self.repository}"
+        try:
+            about = workshop.downloads.page(_with_token(api)).json()
+            page = workshop.downloads.page(_with_token(f"{api}/tree/{about['sha']}?recursive=true"))
+            listing = page.json()
+            while "next" in page.links:
+                page = workshop.downloads.page(_with_token(page.links["next"]["url"]))
+                listing += page.json()
+        except FerryError as error:
+            raise FerryError(f"{self.key}: {error} A private or gated model needs HF_TOKEN.") from None
+        except (ValueError, KeyError):
+            raise FerryError(f"{self.key}: the hub's answer is not a model's. Check [mirrors] huggingface.") from None
+        entries = {entry["path"]: entry for entry in listing if entry["type"] == "file"}
+        licence = (about.get("cardData") or {}).get("license")
+        pins = []
+        for path in self._chosen(entries):
+            if large := entries[path].get("lfs"):
+                hash_, size = f"sha256:{large['oid']}", large["size"]
+            else:
+                hash_, size = workshop.downloads.first_seen(self._address(workshop, about["sha"], path))
+            fields = {
+                "file": path,
+                "hash": hash_,
+                "size": size,
+                "license": licence if isinstance(licence, str) else None,
+            }
+            pins.append(Pin(name=self.repository, version=about["sha"], **fields))
+        return pins
+
+    def files(self, workshop: Workshop, pins: Sequence[Pin]) -> list[Path]:
+        return workshop.downloads.fetch(
+            self.repository, pins, lambda pin: self._address(workshop, pin.version, pin.file)
+        )
+
+    def _chosen(self, paths: Iterable[str]) -> list[str]:
+        ggufs = sorted(path for path in paths if path.endswith(".gguf"))
+        if self.file in ggufs:
+            return [str(self.file)]
+        if self.file is None and (wanted := for_converter(paths)):
+            return wanted
+        lacks = f"has no {self.file}" if self.file else "has no safetensors with a config.json"
+        advice = f"Add one of these to the source: {', '.join(ggufs[:30])}." if ggufs else FORMS
+        raise UsageError(f"{self.key}: {self.repository} {lacks}. {advice}")
+
+    def _address(self, workshop: Workshop, revision: str, path: str) -> Address:
+        from huggingface_hub import hf_hub_url
+
+        return _with_token(hf_hub_url(self.repository, path, revision=revision, endpoint=_endpoint(workshop)))
+
+
+@dataclass(frozen=True)
+class Web:
+    url: str
+    is_gguf = True
+
+    @property
+    def _file(self) -> str:
+        return Path(unquote(urlsplit(self.url).path)).name.strip(".") or "model.gguf"
+
+    def wants(self, workshop: Workshop) -> list[str]:
+        address = urlsplit(self.url)
+        # The lock holds no address, and a password or a signature in this one may change while the file does not.
+        return [f"{self._file} from address {fingerprint([address.hostname, address.port, address.path])[:12]}"]
+
+    def resolve(self, workshop: Workshop) -> list[Pin]:
+        workshop.downloads.require_network(f"bundle.lock has no pin for {self._file}")
+        hash_, size = workshop.downloads.first_seen(Address(self.url))
+        return [Pin(name=self._file, version=_short(hash_), file=self._file, hash=hash_, size=size)]
+
+    def files(self, workshop: Workshop, pins: Sequence[Pin]) -> list[Path]:
+        return workshop.downloads.fetch(self._file, pins, lambda _: Address(self.url))
+
+
+@dataclass(frozen=True)
+class Local:
+    path: Path
+
+    @property
+    def is_gguf(self) -> bool:
+        return self.path.is_file()
+
+    def wants(self, workshop: Workshop) -> list[str]:
+        return [f"{pin.file} {pin.hash}" for pin in self.resolve(workshop)]
+
+    def resolve(self, workshop: Workshop) -> list[Pin]:
+        hashes = {name: workshop.cache.hash_of(file) for name, file in self._files().items()}
+        version = _short(next(iter(hashes.values())) if self.is_gguf else fingerprint(hashes))
+        return [Pin(name=self.path.name, version=version, file=name, hash=hash_) for name, hash_ in hashes.items()]
+
+    def files(self, workshop: Workshop, pins: Sequence[Pin]) -> list[Path]:
+        return [self._files()[pin.file] for pin in pins]
+
+    def _files(self) -> dict[str, Path]:
+        if self.is_gguf:
+            return {self.path.name: self.path}
+        found = [*self.path.glob("*"), *self.path.glob("*/config.json")]
+        return {name: self.path / name for name in for_converter(str(file.relative_to(self.path)) for file in found)}
+
+
+Source = Hub | Web | Local
+
+
+def parse_source(key: str, text: str, folder: Path) -> Source:
+    """`key` is the setting that gave `text`, and `folder` is what a path is relative to."""
+    if re.search(r"-\d{5}-of-\d{5}\.gguf", text):
+        raise UsageError(
+            f"{key}: this GGUF is one of several. Join them with `llama-gguf-split --merge`, and name that."
+        )
+    if text.startswith("hf:"):
+        if not (found := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?:/(.+\.gguf))?/?", text)):
+            raise UsageError(f'{key}: "{text}" names no repository, or no .gguf in it. {FORMS}')
+        return Hub(key, found[1], found[2])
+    if re.match(r"https?://", text):
+        return Web(text)
+    local = Local(Path(os.path.normpath(folder / Path(text).expanduser())))
+    if local.is_gguf:
+        require_gguf(key, local.path, str(local.path))
+    elif not local.path.is_dir():
+        raise UsageError(f"{key}: {local.path} does not exist. {FORMS}")
+    elif not for_converter(file.name for file in local.path.iterdir()):
+        raise UsageError(f"{key}: {local.path} has no safetensors with a config.json. {FORMS}")
+    return local
+
+
+def for_converter(paths: Iterable[str]) -> list[str]:
+    """The files of a model that converting reads, or none if it cannot be converted."""
+    wanted = sorted(path for path in paths if _FOR_CONVERTER.fullmatch(path) and not path.startswith("."))
+    return wanted if "config.json" in wanted and any(path.endswith(".safetensors") for path in wanted) else []
+
+
+def require_gguf(key: str, file: Path, name: str) -> None:
+    with file.open("rb") as content:
+        if content.read(4) != b"GGUF":
+            raise UsageError(f"{key}: {name} is not a GGUF file. It may be a web page or a Git LFS pointer. {FORMS}")
+
+
+def _endpoint(workshop: Workshop) -> str:
+    from huggingface_hub import constants
+
+    return (workshop.mirrors.huggingface or constants.ENDPOINT).rstrip("/")
+
+
+def _with_token(url: str) -> Address:
+    from huggingface_hub import get_token
+
+    return Address(url, {"Authorization": f"Bearer {token}"} if (token := get_token()) else {})
+
+
+def _short(hash_: str) -> str:
+    return hash_.rpartition(":")[2][:12]

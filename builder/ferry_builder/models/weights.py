@@ -1,0 +1,106 @@
+"""A model as a part: a GGUF as it came, or safetensors converted and quantized."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ferry.errors import UsageError
+from ferry.settings.gateway import Weights
+from ferry_builder import engine, trees
+from ferry_builder.cache import hash_file
+from ferry_builder.debian.groups import CONVERTER, system_root, tool_root
+from ferry_builder.lockfile import Key
+from ferry_builder.models.sources import Source, parse_source, require_gguf
+from ferry_builder.python.venvs import venv_recipe
+from ferry_builder.target import DATA, SITE_PACKAGES
+from ferry_builder.workshop import Recipe, Workshop
+
+CONVERTER_LIBRARIES = Key("pypi", "tools.converter")
+CONVERTER_REQUIREMENTS = ("numpy~=2.2.6", "protobuf", "sentencepiece", "transformers==4.57.6")
+
+# The IQ1 and IQ2 kinds are missing because they need an importance matrix.
+QUANTIZATIONS = (
+    *("Q2_K", "Q3_K_S", "Q3_K_M", "Q3_K_L", "IQ4_NL", "IQ4_XS", "Q4_0", "Q4_1", "Q4_K_S", "Q4_K_M"),
+    *("Q5_0", "Q5_1", "Q5_K_S", "Q5_K_M", "Q6_K", "Q8_0", "BF16", "F16", "F32"),
+)
+_ROLES = {"model": ("chat", "Q4_K_M"), "embedding": ("embedding", "Q8_0")}
+
+
+@dataclass(frozen=True)
+class Model:
+    table: str
+    role: str
+    source: Source
+    quantize: str
+
+    @property
+    def key(self) -> Key:
+        return Key("models", self.table)
+
+
+def model_of(table: str, weights: Weights | None, folder: Path) -> Model | None:
+    """What `[model]` or `[embedding]` asks the image to hold."""
+    if weights is None or weights.source is None:
+        return None
+    role, usual = _ROLES[table]
+    source = parse_source(f"{table}.source", weights.source, folder)
+    if weights.quantize and source.is_gguf:
+        raise UsageError(f"{table}.quantize is for safetensors only, and the source is a GGUF. Remove quantize.")
+    if (quantize := (weights.quantize or usual).upper()) not in QUANTIZATIONS:
+        raise UsageError(f'{table}.quantize: "{weights.quantize}" is none of {", ".join(QUANTIZATIONS)}.')
+    return Model(table, role, source, quantize)
+
+
+def model_recipe(workshop: Workshop, model: Model) -> Recipe:
+    pins = workshop.pins(model.key)
+    inputs: list[object] = [[pin.file, pin.hash] for pin in pins]
+    if not model.source.is_gguf:
+        tools = (pin.hash for key in (engine.ENGINE, CONVERTER, CONVERTER_LIBRARIES) for pin in workshop.pins(key))
+        inputs += [model.quantize, hash_file(DATA / "convert.py"), *tools]
+
+    def fill(tree: Path) -> None:
+        if model.source.is_gguf:
+            file = model.source.files(workshop, pins)[0]
+            require_gguf(f"{model.table}.source", file, pins[0].name)
+        else:
+            file = (
+                workshop.cache.made("models", model.role, inputs, lambda out: _convert(workshop, model, out)) / "gguf"
+            )
+        trees.share(file, tree / f"ferry/models/{model.role}.gguf")
+
+    return Recipe(f"model:{model.role}", inputs, fill)
+
+
+def _convert(workshop: Workshop, model: Model, out: Path) -> None:
+    pins = workshop.pins(model.key)
+    files = {f"/model/{pin.file}": file for pin, file in zip(pins, model.source.files(workshop, pins), strict=True)}
+    libraries = workshop.tree(venv_recipe(workshop, "tools.converter-env", CONVERTER_LIBRARIES, "ferry/converter", {}))
+    root, source, name = tool_root(workshop, CONVERTER), engine.source(workshop), pins[0].name
+    size = sum(file.stat().st_size for file in files.values())
+    with workshop.progress.step(f"Converting {name}", size) as step:
+        step.measure = lambda: _size(out / "whole")
+        root.run(
+            ["python3", "/convert.py", "/model", "--outfile", "/out/whole", "--model-name", name.rpartition("/")[2]],
+            what=f"{model.table}.source: {name} cannot be converted",
+            read={
+                **files,
+                "/llama": source,
+                "/convert.py": DATA / "convert.py",
+                "/libraries": libraries / "ferry/converter" / SITE_PACKAGES,
+            },
+            write={"/out": out},
+            env={"PYTHONPATH": "/libraries", "HF_HUB_OFFLINE": "1", "TQDM_DISABLE": "1"},
+            hint="Name a ready-made GGUF of it instead, as hf:OWNER/REPO/FILE.gguf.",
+        )
+    programs, system = engine.compiled(workshop), system_root(workshop)
+    with workshop.progress.step(f"Quantizing {name} to {model.quantize}"):
+        system.run(
+            ["/engine/llama-quantize", "/out/whole", "/out/gguf", model.quantize],
+            what=f"{model.table}.quantize: {name} cannot be quantized",
+            read={"/engine": programs},
+            write={"/out": out},
+        )
+    (out / "whole").unlink()
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if file.exists() else 0

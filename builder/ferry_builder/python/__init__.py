@@ -1,0 +1,1 @@
+"""Python packages: choosing them, fetching or building their wheels, and installing those."""

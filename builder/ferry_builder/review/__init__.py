@@ -1,0 +1,1 @@
+"""The papers that go with a release to its security review."""

@@ -1,0 +1,44 @@
+"""`ferry init`: a new project, copied from the starter bundle."""
+
+from enum import StrEnum
+from pathlib import Path
+
+import tomlkit
+
+from ferry.errors import ConflictError
+from ferry_builder import trees
+
+_PACKAGED = Path(__file__).parent / "starter_bundle"
+# In a checkout, the starter bundle is the repository's own.
+STARTER = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2]
+CONTENT = ("bundle.toml", "bundle.lock", "AGENT.md", "funcs", "servers", "skills")
+
+
+class Preset(StrEnum):
+    QWEN = "qwen3.5"
+    SMOLLM2 = "smollm2"
+    NONE = "none"
+
+
+def start_project(folder: Path, preset: Preset) -> None:
+    files: dict[str, Path] = {}
+    for name in CONTENT:
+        inside = trees.project_files(STARTER / name) if (STARTER / name).is_dir() else {"": STARTER / name}
+        files |= {f"{name}/{path}".rstrip("/"): file for path, file in inside.items()}
+    if taken := next((folder / path for path in files if (folder / path).exists()), None):
+        raise ConflictError(f"{taken} already exists, and nothing was changed. Name a new folder: `ferry init DIR`.")
+    trees.copy(files, folder)
+    trees.write(folder, "bundle.toml", _with_model(files["bundle.toml"].read_text(encoding="utf-8"), preset))
+    if not (folder / ".gitignore").exists():
+        trees.write(folder, ".gitignore", "/images/\n/wheels/\nsecrets.env\n__pycache__/\n")
+
+
+def _with_model(text: str, preset: Preset) -> str:
+    document = tomlkit.parse(text)
+    if preset is Preset.NONE:
+        del document["model"]
+    elif preset is Preset.QWEN:
+        document["model"]["source"] = "hf:unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf"
+        document["model"]["context"] = 16384
+        del document["model"]["quantize"]
+    return tomlkit.dumps(document)

@@ -1,0 +1,71 @@
+"""What every step of a build works with, and the one way in which a step becomes a part."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ferry.errors import FerryError
+from ferry.release.manifest import FORMAT
+from ferry.release.parts import PartFile, write_part
+from ferry.settings.build import Mirrors
+from ferry_builder.cache import Cache
+from ferry_builder.downloads import Downloads
+from ferry_builder.lockfile import Key, Lock, Pin
+from ferry_builder.progress import Progress
+
+# Raise it when the same inputs should give another tree. The compiled engine and converted models are not affected.
+REVISION = 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one part. `fill` is given an empty root, and may depend on nothing but `inputs`."""
+
+    name: str
+    inputs: object
+    fill: Callable[[Path], object]
+
+
+@dataclass(frozen=True)
+class Built:
+    file: PartFile
+    tree: Path
+
+    @property
+    def name(self) -> str:
+        return self.file.part.name
+
+
+@dataclass(frozen=True)
+class Workshop:
+    cache: Cache
+    progress: Progress
+    mirrors: Mirrors
+    offline: bool = False
+    lock: Lock = field(default_factory=dict)
+
+    @property
+    def downloads(self) -> Downloads:
+        return Downloads(self.cache, self.progress, self.offline)
+
+    def pins(self, key: Key) -> tuple[Pin, ...]:
+        return self.lock[key].pins
+
+    def tree(self, recipe: Recipe) -> Path:
+        def make(tree: Path) -> None:
+            with self.progress.step(f"Building {recipe.name}"):
+                recipe.fill(tree)
+
+        return self.cache.made("trees", recipe.name, [REVISION, recipe.inputs], make)
+
+    def part(self, recipe: Recipe) -> Built:
+        tree = self.tree(recipe)
+
+        def make(folder: Path) -> None:
+            write_part(recipe.name, tree, folder / "part")
+
+        folder = self.cache.made("parts", recipe.name, [FORMAT, tree.name], make)
+        file = PartFile.load(folder / "part")
+        if file is None:
+            raise FerryError(f"The cache entry {folder} is damaged. Delete it and build again.")
+        return Built(file, tree)
