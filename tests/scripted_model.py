@@ -142,6 +142,10 @@ class ScriptedModel:
         self._always = responder
         return self
 
+    def forget(self) -> None:
+        """Drops the replies that are still queued."""
+        self._script.clear()
+
     def _respond(self, request: Json, headers: dict[str, str]) -> Reply | Raw:
         with self._lock:
             if "x-ferry-probe" in headers:

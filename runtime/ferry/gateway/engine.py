@@ -100,7 +100,7 @@ class Engine:
         self._socket.unlink(missing_ok=True)
         folder = self._layout.content / "engine"
         process = await asyncio.create_subprocess_exec(
-            *_loader(self._layout.system, folder),
+            *loader_for(self._layout.system, folder),
             *(
                 str(folder / "llama-server"),
                 "--host",
@@ -155,7 +155,7 @@ class Engine:
         self._settled.set()
 
 
-def _loader(system: Path, engine: Path) -> list[str]:
+def loader_for(system: Path, engine: Path) -> list[str]:
     """Outside the image, the engine still needs the image's C library."""
     if (system / "usr").samefile("/usr"):
         return []

@@ -8,6 +8,7 @@ from typing import Any
 
 from ferry.gateway.chat import ChatRequest, Message
 from ferry.gateway.schemas import simplified, simplified_tool
+from ferry.settings.secrets import map_text
 
 # Invisible, and enough to keep a tokenizer from seeing one of its own tokens.
 _BREAK = "\u200b"
@@ -44,7 +45,7 @@ def prepared(request: ChatRequest, control: re.Pattern[str], *, vision: bool) ->
 
 def restored(value: Any) -> Any:
     """Undo `prepared` in what a model copied, so that a file it writes holds the original text."""
-    return _map_text(value, lambda text: _BROKEN.sub("", text))
+    return map_text(value, lambda text: _BROKEN.sub("", text))
 
 
 def estimate_tokens(text: str) -> int:
@@ -77,12 +78,4 @@ def _inert(message: Message, control: re.Pattern[str]) -> Message:
 
 
 def _defused(value: Any, pattern: re.Pattern[str]) -> Any:
-    return _map_text(value, lambda text: pattern.sub(lambda found: found[0][0] + _BREAK + found[0][1:], text))
-
-
-def _map_text(value: Any, change: Any) -> Any:
-    if isinstance(value, dict):
-        return {change(key): _map_text(each, change) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_map_text(each, change) for each in value]
-    return change(value) if isinstance(value, str) else value
+    return map_text(value, lambda text: pattern.sub(lambda found: found[0][0] + _BREAK + found[0][1:], text))

@@ -45,13 +45,13 @@ class Secrets:
 
     def fill(self, data: T) -> T:
         """Raises: UnsetError."""
-        return cast("T", _map_text(data, lambda text: PLACEHOLDER.sub(self._value, text)))
+        return cast("T", map_text(data, lambda text: PLACEHOLDER.sub(self._value, text)))
 
     def mask(self, data: T) -> T:
         """Hide every secret in a string, or in all the strings of JSON data."""
         if not self._names:
             return data
-        return cast("T", _map_text(data, lambda text: self._pattern.sub(self._label, text)))
+        return cast("T", map_text(data, lambda text: self._pattern.sub(self._label, text)))
 
     def _label(self, found: re.Match[str]) -> str:
         return f"[secret {self._names[found[0]]}]"
@@ -65,11 +65,12 @@ class Secrets:
         return value
 
 
-def _map_text(data: Any, change: Any) -> Any:
+def map_text(data: Any, change: Any) -> Any:
+    """JSON data with `change` applied to each of its strings."""
     if isinstance(data, str):
         return change(data)
     if isinstance(data, dict):
-        return {key: _map_text(value, change) for key, value in data.items()}
+        return {key: map_text(value, change) for key, value in data.items()}
     if isinstance(data, list | tuple):
-        return [_map_text(value, change) for value in data]
+        return [map_text(value, change) for value in data]
     return data
