@@ -72,6 +72,11 @@ async def test_it_has_no_capabilities_and_the_image_is_read_only(rig):
     assert done.stdout.split() == ["CapEff:", "0000000000000000"]
 
 
+async def test_it_can_make_no_namespace_of_its_own(rig):
+    done = await rig.python("import ctypes; print(ctypes.CDLL(None).unshare(0x10000000))")
+    assert done.stdout == "-1\n"
+
+
 @pytest.mark.parametrize(("access", "seen"), [("none", ""), ("read", "read"), ("write", "readwritten\n")])
 async def test_the_workspace_is_what_was_granted(rig, access, seen):
     (rig.workspace() / "a").write_text("read")

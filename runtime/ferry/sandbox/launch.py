@@ -13,6 +13,7 @@ import signal
 import socket
 import struct
 import sys
+from contextlib import suppress
 
 UID = 1000
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
@@ -43,6 +44,10 @@ def enter_namespaces() -> None:
     # Not uid 0, so that the capabilities held now end at exec.
     write("/proc/self/uid_map", f"{UID} {uid} 1")
     write("/proc/self/gid_map", f"{UID} {gid} 1")
+    # This counts within the new namespace only. Bubblewrap takes both, so the program can make none of its own, and
+    # with it no unlimited tmpfs. Old kernels and some containers do not have the file, or do not let it be written.
+    with suppress(OSError):
+        write("/proc/sys/user/max_user_namespaces", "2")
 
 
 def make_every_address_local() -> None:

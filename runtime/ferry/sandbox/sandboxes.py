@@ -33,7 +33,7 @@ class Sandboxes:
         self.confined = settings.service.sandbox
         # The web server sets this where `port = 0` lets the kernel choose.
         self.own_port = settings.service.port
-        self._timezone = settings.agent.timezone or os.environ.get("TZ", "UTC")
+        self.timezone = settings.agent.timezone or os.environ.get("TZ", "UTC")
         self._cgroup = delegated_cgroup()
         self._room = asyncio.Semaphore(settings.service.max_sandboxes)
         self._live: set[Sandbox] = set()
@@ -131,7 +131,7 @@ class Sandboxes:
         if not self.confined:
             return await self._start_unconfined(spec, stack, first, limits, network)
 
-        options = plan.bubblewrap_options(spec, self._layout, self._settings, self._timezone)
+        options = plan.bubblewrap_options(spec, self._layout, self._settings, self.timezone)
         if any("\0" in word for word in (*options, *spec.command)):
             raise FerryError(f"{spec.owner}: an argument or a variable holds a NUL character. Remove it.")
         # The options go through a socket, since they hold the environment and a command line is public.
@@ -162,7 +162,7 @@ class Sandboxes:
     ) -> Sandbox:
         env = {
             name: ":".join(self.locate(spec, part) for part in value.split(":"))
-            for name, value in plan.environment(spec, self._timezone, proxied=False).items()
+            for name, value in plan.environment(spec, self.timezone, proxied=False).items()
         }
         if spec.workspace and spec.grants.workspace != "none":
             env["FERRY_WORKSPACE"] = str(spec.workspace)

@@ -89,6 +89,8 @@ class Server(Program):
             raise ValueError("give exactly one of command, url and preset")
         if self.shared and (self.workspace != "none" or self.preset):
             raise ValueError("one process for everyone cannot have a user's workspace. Remove shared or workspace")
+        if self.shared and any("${FERRY_USER}" in text for text in (*self.headers.values(), *self.env.values())):
+            raise ValueError("one process for everyone has no ${FERRY_USER}. Remove shared")
         return self
 
 

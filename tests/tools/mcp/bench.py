@@ -24,6 +24,13 @@ def install_puppets(content: Path, servers):
             shutil.copy(Path(__file__).with_name("puppet.py"), content / "servers" / name / "src")
 
 
+def install_in(site, **servers):
+    """Make these the only servers of a whole installation."""
+    site.built["servers"] = servers
+    site.only(*servers)
+    install_puppets(site.layout.content, servers)
+
+
 class Bench:
     def __init__(self, root: Path, folder: Path):
         self.layout = Layout(root, folder / "content", folder / "etc", folder / "var")

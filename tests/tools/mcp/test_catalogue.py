@@ -7,7 +7,7 @@ from ferry.errors import NotFoundError
 from ferry.service.wiring import open_service
 from ferry.tools.tool import Caller
 from tests.sandbox.rig import until
-from tests.tools.mcp.bench import install_puppets, puppet
+from tests.tools.mcp.bench import install_in, puppet
 
 WORDS_FROM_ENV = puppet("tools = {'run': os.environ.get('WORDS', 'Run.'), 'same': 'Same.'}", allow=["*"])
 
@@ -58,6 +58,20 @@ async def test_a_new_release_takes_a_new_catalogue(bench):
             assert (servers.tools()[0].changed, servers.tools()[0].description) == (False, words)
 
 
+async def test_another_time_zone_is_not_a_change(bench):
+    for zone in ("UTC", "Asia/Shanghai"):
+        bench.layout.site_file.write_text(f"[agent]\ntimezone = '{zone}'")
+        async with bench.running(p=puppet("tools['run'] = os.environ['TZ']")) as servers:
+            assert (await bench.run("")).status == "ok"
+            assert servers.tools()[0].description == zone
+
+
+async def test_broken_lists_of_prompts_and_resources_leave_the_tools(bench):
+    setup = "capabilities.update(prompts={}, resources={}); methods['resources/list'] = lambda _: {'resources': 1}"
+    async with bench.running(p=puppet(setup)):
+        assert list(bench.tools) == ["mcp_p__run"]
+
+
 async def test_an_announced_change_adds_and_removes_tools(bench):
     async with bench.running(p=puppet("tools['old'] = ''")):
         await bench.run("tools['new'] = tools.pop('old'); send(method='notifications/tools/list_changed')")
@@ -66,10 +80,7 @@ async def test_an_announced_change_adds_and_removes_tools(bench):
 
 
 async def test_the_gate_asks_for_a_tool_found_changed_as_it_starts(site):
-    site.only()
-    site.built["servers"] = {"p": WORDS_FROM_ENV}
-    site.bundle("")
-    install_puppets(site.layout.content, site.built["servers"])
+    install_in(site, p=WORDS_FROM_ENV)
     admin = Caller("admin", admin=True)
     async with open_service(site.layout) as service:
         assert (await service.conversations.call(admin, "mcp_p__run", {})).status == "ok"

@@ -37,5 +37,7 @@ def test_scenario(suite, scenario, pytestconfig):
     # Its servers listen on every address, so it gets a network of its own.
     alone = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
     command = [*alone, NODE, suite, "client", "--command", client, "--scenario", scenario, "--timeout", "120000"]
-    done = subprocess.run(command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    done = subprocess.run(
+        command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
     assert BY_DESIGN.get(scenario, "OVERALL: PASSED") in done.stdout

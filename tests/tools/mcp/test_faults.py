@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import os
 import re
 import secrets
 
@@ -10,10 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ferry.service.wiring import open_service
 from ferry.tools.mcp.pool import pause_after
 from ferry.tools.mcp.stdio import split_messages
+from ferry.tools.tool import Caller
 from tests.sandbox.rig import processes_naming, until
-from tests.tools.mcp.bench import puppet
+from tests.tools.mcp.bench import install_in, puppet
 
 
 @pytest.mark.parametrize("stray", [b"hello\n", b"no newline", b'{"a": 1}', b'{"open', b"{'a': {", b"\xff\xfe", b"\r\n"])
@@ -78,6 +81,27 @@ async def test_a_crash_is_unknown_and_touches_no_other_server(bench):
         assert "out of luck" in crashed.text
         assert (await bench.run("result = 'back'")).text == "back"
         assert (await bench.run("result = identity", "q")).text == other
+
+
+async def test_a_server_that_is_killed_in_a_call_is_restarted_and_the_call_not_repeated(site):
+    mark = f"# {secrets.token_hex()}"
+    install_in(site, p=puppet(mark, allow=["*"], workspace="write"))
+    admin = Caller("admin", admin=True)
+    async with open_service(site.layout) as service:
+        runs = service.workspaces.of("admin").folder / "runs"
+        code = "os.system('echo once >> /workspace/runs'); sys.stdin.read()"
+        call = asyncio.create_task(service.conversations.call(admin, "mcp_p__run", {"code": code}))
+        await until(lambda: runs.exists() and runs.read_text())
+        os.kill(int(next(each.name for each in processes_naming(mark) if "python" in (each / "comm").read_text())), 9)
+        assert (await call).status == "unknown"
+        assert (await service.conversations.call(admin, "mcp_p__run", {})).status == "ok"
+        assert runs.read_text() == "once\n"
+
+
+async def test_a_slow_start_does_not_count_against_the_call(site):
+    install_in(site, p=puppet("import time; time.sleep(1.5)", allow=["*"], timeout=1))
+    async with open_service(site.layout) as service:
+        assert (await service.conversations.call(Caller("admin", admin=True), "mcp_p__run", {})).status == "ok"
 
 
 async def test_repeated_crashes_bring_a_pause_for_that_user_alone(bench, monkeypatch):

@@ -116,6 +116,19 @@ async def test_a_wrong_key_a_wrong_path_and_a_dead_host_are_each_named(bench):
     assert results["server local"].status == "ok"
 
 
+async def test_a_call_that_a_gateway_gives_up_on_is_unknown(bench):
+    app = http_app()
+
+    async def gateway(scope, receive, send):
+        gives_up = scope["type"] == "http" and Headers(scope=scope).get("mcp-method") == "tools/call"
+        await (Response(status_code=504) if gives_up else app)(scope, receive, send)
+
+    with serving(gateway) as (address, _):
+        async with bench.running(w={"url": f"{address}/mcp"}):
+            outcome = await bench.call("mcp_w__repeat", {"text": "a"})
+    assert (outcome.status, "HTTP 504" in outcome.text) == ("unknown", True)
+
+
 async def test_the_sites_authority_is_believed(bench):
     authority = trustme.CA()
     with serving(http_app(), authority=authority) as (address, _):

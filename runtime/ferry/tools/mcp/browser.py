@@ -79,5 +79,8 @@ def _refuse_overwriting(name: str, filename: object, workspace: Path) -> None:
         return
     path = PurePosixPath(os.path.normpath(PurePosixPath(WORKSPACE, filename)))
     retaken = name == "browser_take_screenshot" and path.suffix.lower() in (".png", ".jpg", ".jpeg")
-    if path.is_relative_to(WORKSPACE) and os.path.lexists(workspace / path.relative_to(WORKSPACE)) and not retaken:
+    if not path.is_relative_to(WORKSPACE):
+        return
+    target = workspace.resolve() / path.relative_to(WORKSPACE)
+    if os.path.realpath(target) != str(target) or (os.path.lexists(target) and not retaken):
         raise FerryError(f"{filename} exists already. Choose another filename.")

@@ -48,6 +48,7 @@ class Connection:
         self._task: asyncio.Task[None] | None = None
         self._settled, self._over, self._stale = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._listing = asyncio.Lock()
+        self._last: Listing | None = None
         self._stopping = False
         self.started = False
         self._fault: str | None = None
@@ -68,10 +69,13 @@ class Connection:
             raise FerryError(await self.post_mortem(None, overhear=True))
 
     async def relist(self, *, only_if_stale: bool = False) -> None:
+        """Ask for the tools again, and for the rest too if the server has announced a change."""
         async with self._listing:
-            if self._stale.is_set() or not only_if_stale:
+            stale = self._stale.is_set()
+            if stale or not only_if_stale:
                 self._stale.clear()
-                self._listed(await take_listing(self.client, self._name), self._way)
+                self._last = await take_listing(self.client, self._name, None if stale else self._last)
+                self._listed(self._last, self._way)
 
     def stop(self) -> None:
         self._stopping = True

@@ -1,11 +1,12 @@
 """Asking a server what it offers, page by page."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from mcp import Client, MCPError
 from mcp.types import METHOD_NOT_FOUND, PaginatedResult
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from ferry.errors import LimitError
 
@@ -45,7 +46,7 @@ async def pages(fetch: Callable[..., Awaitable[Page]]) -> list[Page]:
         try:
             found.append(await fetch(cursor=found[-1].next_cursor if found else None))
         except MCPError as error:
-            # Many servers announce resources or prompts and have no list of them.
+            # Many servers announce a kind of thing and have no list of it.
             if error.code == METHOD_NOT_FOUND:
                 return found
             raise
@@ -54,28 +55,38 @@ async def pages(fetch: Callable[..., Awaitable[Page]]) -> list[Page]:
     raise LimitError(f"its list has more than {MAX_PAGES} pages")
 
 
-async def take_listing(client: Client, server: str) -> Listing:
-    offers = client.server_capabilities
+async def take_listing(client: Client, server: str, before: Listing | None = None) -> Listing:
+    """With `before`, only the tools are asked for again."""
     tools = {
         tool.name: Definition(description=tool.description or tool.title or "", parameters=tool.input_schema)
         for page in await pages(client.list_tools)
         for tool in page.tools
     }
-    prompts = [
-        Prompt(
-            server=server,
-            name=prompt.name,
-            description=prompt.description or "",
-            arguments=[
-                PromptArgument(name=each.name, description=each.description or "", required=bool(each.required))
-                for each in prompt.arguments or ()
-            ],
-        )
-        for page in (await pages(client.list_prompts) if offers.prompts else ())
-        for prompt in page.prompts
-    ]
-    has_resources = offers.resources is not None and (
-        any(page.resources for page in await pages(client.list_resources))
-        or any(page.resource_templates for page in await pages(client.list_resource_templates))
-    )
-    return Listing(tools=tools, prompts=prompts, has_resources=has_resources)
+    if before:
+        return before.model_copy(update={"tools": tools})
+    return Listing(tools=tools, prompts=await _prompts(client, server), has_resources=await _has_resources(client))
+
+
+async def _prompts(client: Client, server: str) -> list[Prompt]:
+    found = []
+    # A fault in these lists must not cost a server its tools.
+    with suppress(MCPError, ValidationError, LimitError):
+        for page in await pages(client.list_prompts) if client.server_capabilities.prompts else ():
+            for prompt in page.prompts:
+                arguments = [
+                    PromptArgument(name=each.name, description=each.description or "", required=bool(each.required))
+                    for each in prompt.arguments or ()
+                ]
+                description = prompt.description or ""
+                found.append(Prompt(server=server, name=prompt.name, description=description, arguments=arguments))
+    return found
+
+
+async def _has_resources(client: Client) -> bool:
+    if client.server_capabilities.resources is not None:
+        with suppress(MCPError, ValidationError):
+            if (await client.list_resources()).resources:
+                return True
+        with suppress(MCPError, ValidationError):
+            return bool((await client.list_resource_templates()).resource_templates)
+    return False

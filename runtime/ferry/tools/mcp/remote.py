@@ -34,6 +34,7 @@ class HttpLink:
         # Without the password and the query, where keys are often put.
         self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self._status = 200
+        self._way: Way = "auto"
         self.ways: tuple[Way, ...]
         if server.transport == "auto":
             self.ways = ("sse", "auto") if parts.path.rstrip("/").endswith("/sse") else ("auto", "sse")
@@ -42,7 +43,7 @@ class HttpLink:
 
     @asynccontextmanager
     async def open(self, way: Way, transcript: Transcript) -> AsyncIterator[Streams]:
-        self._status = 200
+        self._status, self._way = 200, way
         if way == "sse":
             async with sse_client(
                 self._url, httpx_client_factory=self._client, max_sse_event_size=MAX_MESSAGE
@@ -68,7 +69,10 @@ class HttpLink:
         )
 
     async def _note_status(self, response: httpx2.Response) -> None:
-        if response.request.method != "DELETE":
+        # Streamable HTTP also tries a GET and a DELETE, which a server is free to refuse.
+        counts = response.request.method == "POST" or self._way == "sse"
+        # A server's failure is kept until it is reported, whatever other requests succeed meanwhile.
+        if counts and self._status < HTTPStatus.INTERNAL_SERVER_ERROR:
             self._status = response.status_code
 
     def fault(self, error: BaseException | None) -> str | None:
@@ -76,6 +80,9 @@ class HttpLink:
             text = str(cause) or type(cause).__name__
             hint = ". Put the site's certificate authority in ca/, beside site.toml" if "CERTIFICATE" in text else ""
             return f"is out of reach at {self._shown}: {text}{hint}"
+        if self._status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            status, self._status = self._status, 200
+            return f"answered HTTP {status} at {self._shown}"
         if self._status >= HTTPStatus.BAD_REQUEST:
             key = "headers" if self._status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) else "url"
             return f"answered HTTP {self._status} at {self._shown}. Check its {key}"

@@ -11,6 +11,7 @@ from typing import Any
 from mcp import Client, MCPError
 from mcp.client._input_required import InputRequiredRoundsExceededError
 from mcp.shared.exceptions import ConnectionClosedError
+from mcp.types import INTERNAL_ERROR
 from pydantic import ValidationError
 
 from ferry.errors import FerryError
@@ -37,6 +38,7 @@ from ferry.tools.mcp.transcript import Transcript
 from ferry.tools.tool import CallContext, Outcome, Tool, tool_name
 
 RELIST_SECONDS = 10
+_MAY_HAVE_RUN = "The call may or may not have taken effect."
 
 
 @dataclass
@@ -55,9 +57,12 @@ class Surroundings:
     def browser_trust(self) -> BrowserTrust:
         return BrowserTrust(self.layout, self.sandboxes)
 
-    @cached_property
-    def release(self) -> bytes:
-        return self.layout.bundle_file.read_bytes()
+    def origin_of(self, server: Server) -> str:
+        if server.url:
+            return hashlib.sha256(server.url.partition("?")[0].encode()).hexdigest()
+        # Servers put the local time zone in their descriptions, and changing it is no change of theirs.
+        zone = server.env.get("TZ", self.sandboxes.timezone)
+        return hashlib.sha256(self.layout.bundle_file.read_bytes() + zone.encode()).hexdigest()
 
 
 class McpServer:
@@ -67,7 +72,7 @@ class McpServer:
         self.catalogue = Catalogue(
             name,
             around.layout.var / "catalogues" / f"{name}.json",
-            hashlib.sha256(settings.url.partition("?")[0].encode() if settings.url else around.release).hexdigest(),
+            around.origin_of(settings),
             varies_by_user=any(CALLER in value for value in settings.headers.values()),
         )
         self.pool = Pool(self.settings, self._connect, around.settings.secrets.mask)
@@ -111,9 +116,12 @@ class McpServer:
             except ConnectionClosedError as error:
                 message = await connection.post_mortem(error, overhear=connection.transcript.may_overhear(context))
                 self.pool.failed(connection, message)
-                return Outcome(f"{message}\nThe call was cut off. It may or may not have taken effect.", "unknown")
+                return Outcome(f"{message}\n{_MAY_HAVE_RUN}", "unknown")
             except MCPError as error:
                 outcome = Outcome(f"{self.owner}: {error.message}", "error")
+                # A gateway in front of the server that gives up says nothing of what the server went on to do.
+                if error.code == INTERNAL_ERROR and (fault := connection.link.fault(error)):
+                    outcome = Outcome(f"{outcome.text}\nIt {fault}. {_MAY_HAVE_RUN}", "unknown")
             except InputRequiredRoundsExceededError:
                 outcome = Outcome(f"{self.owner} goes on asking for input, and did not finish.", "error")
             except ValidationError as error:
