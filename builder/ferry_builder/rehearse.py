@@ -23,18 +23,18 @@ def rehearse(file: Path, installer: Installer, manifest: Manifest, scratch: Path
         folder.mkdir()
     (programs / "busybox").write_bytes(installer.busybox.read_bytes())
     (programs / "busybox").chmod(0o755)
-    for command in _COMMANDS:
-        (programs / command).symlink_to("busybox")
+    for name in _COMMANDS:
+        (programs / name).symlink_to("busybox")
     run([programs / "busybox", "tar", "-xzof", installer.bootstrap.absolute(), "-C", tools])
 
-    host = [
+    host: list[str | Path] = [
         *("--unshare-user", "--uid", "1000", "--gid", "1000", "--unshare-net", "--die-with-parent"),
         *("--ro-bind", programs, "/bin", "--ro-bind", file.parent.absolute(), "/media", "--bind", prefix, "/rehearsal"),
         *("--bind", "/proc", "/proc", "--ro-bind-try", "/sys", "/sys", "--dev", "/dev", "--dir", "/tmp"),
     ]
     install = ["sh", f"/media/{file.name}", "install", "--prefix", "/rehearsal", "--no-service"]
     bubblewrap = through_loader(Path(), manifest.interpreter, "usr/bin/bwrap")
-    command = [*bubblewrap, *host, *install, "--rehearsal", "--json"]
+    command: list[str | Path] = [*bubblewrap, *host, *install, "--rehearsal", "--json"]
     done = run(command, cwd=tools, timeout=_SECONDS, check=False)
     if done.stderr.startswith("bwrap:"):
         raise FerryError(

@@ -80,7 +80,7 @@ class ReleaseFile:
         self.manifest = Manifest.decode(self.text)
         self.release = release_id(self.manifest, self.text)
         self.parts = self.manifest.distinct_parts()
-        self.installer = () if is_update else self.manifest.installer
+        self.installer: tuple[Blob, ...] = () if is_update else self.manifest.installer
         if is_update:
             text = self._document(BASE)
             if signer_of(self.text + text, self._document(BASE_SIGNATURE)) != self.signer:

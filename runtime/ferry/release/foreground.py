@@ -59,4 +59,4 @@ def _start_again(installation: Installation, warn: Callable[[str], None]) -> NoR
     folder = os.open(installation.home, os.O_RDONLY)
     with suppress(OSError):
         fcntl.flock(folder, fcntl.LOCK_SH)
-    os.execv(installation.launcher, [installation.launcher, "serve"])
+    os.execv(installation.launcher, [str(installation.launcher), "serve"])

@@ -13,7 +13,6 @@ from ferry.release.configuring import configure, prepare_site, write_launcher
 from ferry.release.fitness import judge
 from ferry.release.host import examine
 from ferry.release.installation import Installation
-from ferry.release.launcher import write_release_script
 from ferry.release.running import any_service
 from ferry.release.storing import Say, exclusively, missing_parts, point, store
 from ferry.release.trust import Trust
@@ -129,7 +128,6 @@ def _put_in_place(installation: Installation, file: ReleaseFile, say: Say) -> bo
     else:
         say(f"Verifying and unpacking {size(sum(part.unpacked for part in file.parts))}")
     store(installation, file, spoiled=[fault.part for fault in faults if fault.part], relink=bool(faults))
-    write_release_script(folder, folder / "root", manifest.interpreter)
     try:
         trust = Trust.load(installation.trust_file)
     except FerryError:

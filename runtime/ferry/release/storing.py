@@ -1,6 +1,5 @@
 """The parts and releases on the target's disk. Each appears by one rename, so a crash never leaves half of one."""
 
-import ctypes
 import errno
 import fcntl
 import os
@@ -17,7 +16,7 @@ from ferry.release.archive import MANIFEST, SIGNATURE, ReleaseFile
 from ferry.release.installation import Installation
 from ferry.release.launcher import write_release_script
 from ferry.release.manifest import Manifest, Part
-from ferry.release.parts import FILE_LIST, Entry, decode_listing
+from ferry.release.parts import FILE_LIST, Entry, decode_listing, walk
 
 Say = Callable[[str], None]
 
@@ -54,6 +53,14 @@ def exclusively(installation: Installation, say: Say) -> Iterator[None]:
 
 def _sweep(installation: Installation) -> None:
     shutil.rmtree(installation.home / ".staging", ignore_errors=True)
+    layout = installation.layout
+    written = [installation.launcher, installation.trust_file, installation.pending_file]
+    written += [layout.site_file, layout.secrets_file]
+    written += [installation.releases / "current" / name for name in (MANIFEST, SIGNATURE, "ferry")]
+    for path in written:
+        # What `write_atomically` leaves when it is killed.
+        for scratch in path.parent.glob(f".{path.name}.{'[a-z0-9_]' * 8}"):
+            scratch.unlink()
     for scratch in installation.home.glob(".unpack.*"):
         # The shell header names its scratch folder after its own process.
         if not Path("/proc", scratch.suffix[1:]).exists():
@@ -101,9 +108,9 @@ def store(installation: Installation, file: ReleaseFile, spoiled: Iterable[Part]
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 4)) as threads:
         list(threads.map(take, sorted(file.parts, key=lambda part: -part.unpacked)))
 
-    replaces = installation.current() is not None
-    if replaces and staged:
-        flush(installation)
+    # A first install has nothing to lose, and running it again repairs it.
+    if installation.current():
+        _flush(staged.values())
     installation.parts.mkdir(exist_ok=True)
     for key, folder in staged.items():
         _discard(installation, installation.parts / key)
@@ -111,19 +118,20 @@ def store(installation: Installation, file: ReleaseFile, spoiled: Iterable[Part]
     if staged or relink or file.release != installation.current():
         _assemble(installation, file)
     else:
-        for name, content in ((MANIFEST, file.text), (SIGNATURE, file.signature)):
-            write_atomically(installation.releases / file.release / name, content)
-    if replaces:
-        flush(installation)
+        _write_documents(installation.releases / file.release, installation.releases / file.release, file)
+
+
+def _write_documents(folder: Path, final: Path, file: ReleaseFile) -> None:
+    write_atomically(folder / MANIFEST, file.text)
+    write_atomically(folder / SIGNATURE, file.signature)
+    write_release_script(folder, final / "root", file.manifest.interpreter)
 
 
 def _assemble(installation: Installation, file: ReleaseFile) -> None:
     folder, final = _staging(installation), installation.releases / file.release
     (folder / "root").mkdir(parents=True)
     _link_tree(installation, file.manifest, folder / "root")
-    (folder / MANIFEST).write_bytes(file.text)
-    (folder / SIGNATURE).write_bytes(file.signature)
-    write_release_script(folder, final / "root", file.manifest.interpreter)
+    _write_documents(folder, final, file)
     if previous := installation.previous(file.release):
         (folder / "previous").symlink_to(f"../{previous}")
     installation.releases.mkdir(exist_ok=True)
@@ -158,14 +166,20 @@ def _link_tree(installation: Installation, manifest: Manifest, root: Path) -> No
             ) from None
 
 
-def flush(installation: Installation) -> None:
+def _flush(folders: Iterable[Path]) -> None:
     """Wait for the disk, so that a power cut cannot leave `current` naming files that were never written."""
-    folder = os.open(installation.home, os.O_RDONLY)
-    try:
-        if ctypes.CDLL(None, use_errno=True).syncfs(folder):
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(installation.home))
-    finally:
-        os.close(folder)
+
+    def flush(path: Path) -> None:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    paths = (folder / path for folder in folders for path in walk(folder))
+    # Many at once share each commit of the file system's journal.
+    with ThreadPoolExecutor(32) as threads:
+        list(threads.map(flush, (path for path in paths if not path.is_symlink())))
 
 
 def point(link: Path, target: str) -> None:

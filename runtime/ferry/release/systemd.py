@@ -78,9 +78,13 @@ def start(*, again: bool) -> None:
         raise FerryError(f"The service did not start. The end of `journalctl -u ferry`:\n{log.stdout.strip()}")
 
 
+def stop() -> None:
+    run(["systemctl", "stop", UNIT], timeout=STOP_SECONDS + 30)
+
+
 def remove_unit() -> None:
     run(["systemctl", "disable", UNIT])
-    run(["systemctl", "stop", UNIT], timeout=STOP_SECONDS + 30)
+    stop()
     run(["systemctl", "reset-failed", UNIT], check=False)
     UNIT_FILE.unlink()
     run(["systemctl", "daemon-reload"])
