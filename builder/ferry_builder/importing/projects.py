@@ -161,5 +161,9 @@ def _imports(code: Path, root: Path) -> set[str]:
                 modules.update(alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 modules.add(node.module)
-    own = {path.stem for folder in (root, code.parent) for path in folder.iterdir()}
+    own = {path.stem for folder in (root, code.parent) for path in folder.iterdir() if _is_code(path)}
     return {name for name in modules if name.partition(".")[0] not in own | sys.stdlib_module_names}
+
+
+def _is_code(path: Path) -> bool:
+    return path.suffix == ".py" or (path / "__init__.py").is_file()

@@ -18,6 +18,7 @@ _TOTAL = re.compile(
     r"((grand |sub-? ?)?totals?|sum|summe|gesamt|[总總]? ?[合总總小共累] ?[计計]|汇总|总和)( ?\(.*\))? ?:?"
 )
 _TOTAL_OF = re.compile(r".+( (sub)?total|[合总小]计|汇总):?|(sub)?total .+|[合总小]计.+")
+_SURELY_TOTAL = re.compile(r"([合总小]计|(grand |sub-?)total):?$")
 _NOTE = re.compile(r"[#*`]|注|备注|说明|notes?\b|source\b|.*\D:")
 _UNIT = re.compile(r"[(\[]?(-|[¥$€£%]|[千万亿]?元|[个件人天台次吨]|[a-z]{1,3})[)\]]?")
 
@@ -45,11 +46,12 @@ def find_table(grid: Grid) -> Table:
     names = _names(header, grid.rows[at - 1] if at and grid.rows[at - 1].number == header.number - 1 else None)
     named = max(index for index, name in enumerate(names) if name) + 1
     body = grid.rows[at + 1 :]
+    last = next((index for index in reversed(range(len(body))) if not _is_note(body[index], usual)), 0)
     rows: list[Row] = []
     asides: list[tuple[Row, Aside]] = []
     for index, row in enumerate(body):
         aside: Aside | None = None
-        if _is_total(row, usual):
+        if _is_total(row, usual, last=index == last):
             aside = "totals"
         elif row.cells == header.cells:
             aside = "the header again"
@@ -136,15 +138,17 @@ def _distinct(names: list[str]) -> list[str]:
     return list(taken.values())
 
 
-def _is_total(row: Row, usual: int) -> bool:
+def _is_total(row: Row, usual: int, *, last: bool) -> bool:
     filled = row.filled
-    sparse = len(filled) < usual
-    # In a full row only the first cell can say so: "total" may be an ordinary value elsewhere.
-    words = [fold(cell) for cell in (filled if sparse else filled[:1]) if isinstance(cell, str)]
-    says_so = any(_TOTAL.fullmatch(word) or (sparse and _TOTAL_OF.fullmatch(word)) for word in words)
-    if not says_so or any(map(is_date, filled)):
-        return False
-    return sum(not _is_value(cell) and cell not in ("-", "—", "/") for cell in filled) <= 2
+    if len(filled) < usual:
+        words = [fold(cell) for cell in filled if isinstance(cell, str)]
+        says_so = any(_TOTAL.fullmatch(word) or _TOTAL_OF.fullmatch(word) for word in words)
+        says_so = says_so and (last or not any(map(is_date, filled)) or bool(_SURELY_TOTAL.search(words[0])))
+    else:
+        # A full row may be a record of a company called Total.
+        word = fold(filled[0]) if isinstance(filled[0], str) else ""
+        says_so = bool(_SURELY_TOTAL.search(word) or (last and _TOTAL.fullmatch(word)))
+    return says_so and sum(not _is_value(cell) and cell not in ("-", "—", "/") for cell in filled) <= 2
 
 
 def _is_units(row: Row, below: Row) -> bool:

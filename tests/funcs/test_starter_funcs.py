@@ -1,0 +1,66 @@
+from datetime import date, timedelta
+
+import pytest
+from arithmetic import calculate
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from workdays import working_days
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        ("0.1 + 0.2", "0.3"),
+        ("1/3*3", "1"),
+        ("(1200 - 950) / 950 * 100", "26.3157894736842"),
+        ("2^100", str(2**100)),
+        ("-2**2", "-4"),
+        ("1,234.50 × 2", "2469"),
+        ("（３＋４）÷２＝", "3.5"),
+        ("200 * 15%", "30"),
+        ("17 % 5", "2"),
+        ("-7 // 2", "-4"),
+        ("round(2.675, 2)", "2.68"),
+        ("max(100,200)", "200"),
+        ("mean([1, 2, 6])", "3"),
+        ("sqrt(144) + 3²", "21"),
+        ("1000 * 10", "10000"),
+        ("100000000000000 / 3", "33333333333333.3333"),
+    ],
+)
+def test_calculate(expression, result):
+    assert calculate(expression) == result
+
+
+@pytest.mark.parametrize(
+    ("expression", "cause"),
+    [
+        ("1/0", "divides by zero"),
+        ("9^9^9", "more than 1000 digits"),
+        ("sqrt(-1)", "has no value"),
+        ("len('abc')", "not an arithmetic expression"),
+        ("two plus two", "not an arithmetic expression"),
+        ("1,5 + 2", "not an arithmetic expression"),
+        ("", "not an arithmetic expression"),
+        ("1+" * 600 + "1", "longer than 1000"),
+    ],
+)
+def test_calculate_names_what_it_cannot_do(expression, cause):
+    with pytest.raises(ValueError, match=cause):
+        calculate(expression)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.dates(date(2000, 1, 1), date(2100, 1, 1)), st.integers(0, 60), st.data())
+def test_working_days_agrees_with_counting_them(start, length, data):
+    some_days = st.lists(st.integers(-5, 65).map(lambda n: start + timedelta(n)), max_size=8).map(tuple)
+    holidays, extra = data.draw(some_days), data.draw(some_days)
+    days = [start + timedelta(n) for n in range(length + 1)]
+    worked = [day for day in days if day in extra or (day.weekday() < 5 and day not in holidays)]
+    assert working_days(start, days[-1], holidays, extra) == len(worked)
+
+
+def test_working_days_with_another_weekend_or_swapped_dates():
+    assert working_days(date(2026, 10, 1), date(2026, 10, 31), weekend="sun") == 27
+    with pytest.raises(ValueError, match="before start"):
+        working_days(date(2026, 10, 2), date(2026, 10, 1))
