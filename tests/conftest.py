@@ -36,10 +36,19 @@ def model():
         yield scripted
 
 
+@pytest.fixture(scope="session")
+def catalogues(tmp_path_factory, image):
+    """Taken once, or each test's service would start every server. A test that changes the bundle gets its own."""
+    site = Site(tmp_path_factory.mktemp("catalogues"), image)
+    with site.serving():
+        return site.layout.var / "catalogues"
+
+
 @pytest.fixture
-def site(tmp_path, image, model):
+def site(tmp_path, image, model, catalogues):
     """An installation whose upstream is the scripted model."""
     site = Site(tmp_path / "site", image)
+    shutil.copytree(catalogues, site.layout.var / "catalogues")
     site.use(model)
     yield site
     shutil.rmtree(site.layout.content, ignore_errors=True)

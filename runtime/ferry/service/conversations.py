@@ -121,7 +121,8 @@ class Conversations:
     ) -> reports.SingleCall:
         """One call through the gate, in a new conversation. Only the checks pass `approved`."""
         if tool not in (tools := self._agent.chooser.toolbox.visible(caller)):
-            raise UsageError(f"{no_such_tool(tool[:100], tools)} `ferry tools` lists them.")
+            advice = "`ferry tools` lists them, and `ferry doctor` says if a server failed to start."
+            raise UsageError(f"{no_such_tool(tool[:100], tools)} {advice}")
         self._tasks.admit()
         attached = self._attached(caller, files)
         journal = self._tasks.journal(self.create(caller, tool))
