@@ -1,0 +1,144 @@
+import io
+import json
+import os
+import sqlite3
+import tarfile
+import threading
+from contextlib import closing
+
+import pytest
+
+from ferry.errors import FerryError, UsageError
+from ferry.service.backup import HEADER, write_backup
+from ferry.service.restore import stage_backup
+from ferry.settings.layout import Layout
+from ferry.store.database import Database
+from tests.live import outcome, running, send
+from tests.sites import Site
+
+
+def restore(layout, file):
+    with stage_backup(layout, file) as staged:
+        return staged.apply()
+
+
+def contents(layout):
+    return {path: path.read_bytes() for home in (layout.etc, layout.var) for path in home.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def small(tmp_path):
+    layout = Layout(tmp_path, tmp_path, tmp_path / "etc", tmp_path / "var")
+    layout.etc.mkdir()
+    layout.bundle_file.write_text('{"bundle": {"name": "small", "version": "1.0.0"}}')
+    layout.site_file.write_text("# the site's\n")
+    Database(layout.database).close()
+    (layout.workspaces / "alice").mkdir(parents=True)
+    (layout.workspaces / "alice/data").write_bytes(bytes(range(256)) * 40)
+    return layout
+
+
+def test_a_fresh_install_gets_everything_back(site, image, model, tmp_path):
+    site.only()
+    site.secrets(TOKEN="kept-secret")
+    site.skill("minutes", "Writes the minutes.")
+    with running(site) as live:
+        person = live.person(groups=["finance"])
+        person.put("/api/files/报告/may.csv", content=b"1,2")
+        model.say("Noted.")
+        outcome(person, route := send(person, "Remember this."))
+        write_backup(site.layout, tmp_path / "backup.tar.gz")
+    assert (tmp_path / "backup.tar.gz").stat().st_mode & 0o777 == 0o600
+
+    fresh = Site(tmp_path / "fresh", image)
+    fresh.only()
+    fresh.settings("# of the fresh install")
+    kept = restore(fresh.layout, tmp_path / "backup.tar.gz")
+    assert "of the fresh install" in (kept / "etc/site.toml").read_text()
+    assert fresh.layout.secrets_file.read_text() == "TOKEN=kept-secret\n"
+    with running(fresh) as live:
+        again = live.client(person.key)
+        assert again.get("/api/session").json()["groups"] == ["finance"]
+        assert again.get("/api/files/报告/may.csv").content == b"1,2"
+        assert [skill["name"] for skill in again.get("/api/skills").json()] == ["minutes"]
+        model.answer(lambda request: "I do." if "Remember this." in str(request) else "No.")
+        assert outcome(again, send(again, "Do you?", route))["answer"] == "I do."
+        assert {"user.add", "restore"} <= {entry["action"] for entry in live.operator("GET", "/api/audit")}
+
+
+def test_it_is_consistent_while_the_database_is_written(small, tmp_path):
+    done, begun = threading.Event(), threading.Event()
+
+    def write_in_pairs():
+        with closing(sqlite3.connect(small.database)) as database:
+            database.execute("create table pairs (half)")
+            while not done.is_set():
+                with database:
+                    database.executemany("insert into pairs values (?)", [(bytes(3000),)] * 2)
+                begun.set()
+
+    (writer := threading.Thread(target=write_in_pairs)).start()
+    try:
+        begun.wait()
+        write_backup(small, tmp_path / "backup")
+    finally:
+        done.set()
+        writer.join()
+    restore(small, tmp_path / "backup")
+    with closing(sqlite3.connect(small.database)) as database:
+        assert database.execute("pragma integrity_check").fetchone() == ("ok",)
+        [count] = database.execute("select count(*) from pairs").fetchone()
+    assert count > 0 and count % 2 == 0
+
+
+def test_links_and_pipes_in_a_workspace_are_left_out(small, tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/file").write_text("of the host")
+    (small.workspaces / "alice/folder").symlink_to(tmp_path / "outside")
+    (small.workspaces / "alice/file").symlink_to(tmp_path / "outside/file")
+    os.mkfifo(small.workspaces / "alice/pipe")
+    (small.workspaces / "alice" / os.fsdecode("表".encode("gbk"))).write_text("named in GBK")
+
+    assert len(write_backup(small, tmp_path / "backup").left_out) == 3
+    restore(small, tmp_path / "backup")
+    assert sorted(os.fsencode(path.name) for path in (small.workspaces / "alice").iterdir()) == [b"data", "表".encode("gbk")]
+
+
+def test_a_damaged_backup_changes_nothing(small, tmp_path):
+    write_backup(small, file := tmp_path / "backup")
+    whole, before = file.read_bytes(), contents(small)
+    places = [*range(40, len(whole), len(whole) // 12), len(whole) - 6]
+    flipped = [whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :] for at in places]
+    for damaged in (b"", b"plain text", whole[:-1], whole[: len(whole) // 2], *flipped):
+        file.write_bytes(damaged)
+        with pytest.raises(FerryError, match="not a Ferry backup"):
+            restore(small, file)
+    assert contents(small) == before
+
+
+@pytest.mark.parametrize(
+    ("version", "name", "kind", "reason"),
+    [
+        (2, "etc/site.toml", tarfile.REGTYPE, "newer Ferry"),
+        (1, "var/../../escaped", tarfile.REGTYPE, "not a Ferry backup"),
+        (1, "elsewhere/file", tarfile.REGTYPE, "not a Ferry backup"),
+        (1, "etc/link", tarfile.SYMTYPE, "not a Ferry backup"),
+    ],
+)
+def test_what_backup_did_not_write_is_refused(small, tmp_path, version, name, kind, reason):
+    header = json.dumps({"format": version, "bundle": "small", "version": "9.0.0", "made": 0}).encode()
+    first, second = tarfile.TarInfo(HEADER), tarfile.TarInfo(name)
+    first.size, second.type = len(header), kind
+    with tarfile.open(tmp_path / "backup", "w:gz") as archive:
+        archive.addfile(first, io.BytesIO(header))
+        archive.addfile(second)
+    before = contents(small)
+    with pytest.raises(FerryError, match=reason):
+        restore(small, tmp_path / "backup")
+    assert contents(small) == before
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_a_backup_is_not_written_into_itself(small):
+    with pytest.raises(UsageError, match="somewhere else"):
+        write_backup(small, small.workspaces / "alice/backup")
