@@ -92,7 +92,7 @@ async def first_prompt(service: Service, text: str) -> int:
     tools = choice.tools(journal)
     offered = [spec_of(tools[name]) for offer in journal.of_task(Offered) for name in offer.tools]
     budget = service.agent.budget
-    prompt = render(journal.events, Compacted(), service.settings.instructions, budget.result_bytes)
+    prompt = render(journal.events, Compacted(), service.settings.instructions, budget.result_bytes, lambda _: ())
     return (await budget.measure(prompt, offered)).total()
 
 

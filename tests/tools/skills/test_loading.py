@@ -70,6 +70,7 @@ def test_a_description_that_is_not_yaml_is_read_as_text(tmp_path, description):
         (skill_text("other"), "other", "same as the folder's"),
         ("---\ndescription: x\n---\nGo.", "demo", "after its folder"),
         (skill_text("demo", keys="trigger: x\n"), "demo", ":4: the unknown key `trigger` is ignored. Did you mean"),
+        (skill_text("demo", "Sorts bug #12"), "demo", ":3: what follows ` #` is a comment"),
         (skill_text("demo", "x" * 1025), "demo", "1,025 characters"),
     ],
 )

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -171,3 +172,14 @@ async def test_an_active_skill_is_whole_in_the_prompt_and_its_references_are_not
     prompt = "".join(message["content"] for message in model.requests[0]["messages"])
     assert body.replace("{baseDir}", "/skills/demo") in prompt
     assert "The notes themselves." not in prompt
+
+
+async def test_stray_files_in_the_sites_folder_spoil_nothing(site, service):
+    garbled = os.fsdecode("模板.md".encode("gbk")[1:])
+    write_skill(site.layout.site_skills, "demo", {garbled: "", "notes.md": ""})
+    (site.layout.site_skills / "SKILL.md").write_text(skill_text("loose"))
+    os.mkfifo(site.layout.site_skills / "pipe.zip")
+    [skill] = service.skills.visible(ANN)
+    assert skill.resources == ("notes.md",)
+    assert b"its name is not UTF-8" in skill.warnings[0].encode()
+    assert [problem.file.name for problem in service.skills.refused()] == ["SKILL.md", "pipe.zip"]

@@ -33,17 +33,17 @@ class VectorCache:
 
     async def fresh(self, texts: Sequence[str]) -> Vectors:
         """Unit vectors that are not kept: a user's message stays out of the cache."""
-        rows: list[list[float]] = []
-        for start in range(0, len(texts), _BATCH):
-            rows += await self._embed(list(texts[start : start + _BATCH]))
-        return unit(np.array(rows, dtype=np.float32))
+        return unit(np.array(await self._embed(list(texts)), dtype=np.float32))
 
     async def kept(self, texts: Sequence[str]) -> dict[str, Vectors]:
         """Unit vectors, each computed once for as long as the model stays the same."""
         if not self._known:
             self._known = self._load((await self.fresh([_PROBE]))[0])
         if missing := [text for text in dict.fromkeys(texts) if _key(text) not in self._known]:
-            self._known.update(zip(map(_key, missing), await self.fresh(missing), strict=True))
+            # In batches, so that a task that is stopped leaves its work to the next.
+            for start in range(0, len(missing), _BATCH):
+                batch = missing[start : start + _BATCH]
+                self._known.update(zip(map(_key, batch), await self.fresh(batch), strict=True))
             self._save()
         return {text: self._known[_key(text)] for text in texts}
 

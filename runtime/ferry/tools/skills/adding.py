@@ -9,7 +9,7 @@ from ferry.errors import ConflictError, FerryError, LimitError
 from ferry.settings.layout import Layout
 from ferry.tools.skills.archives import MAX_BYTES, MAX_FILES
 from ferry.tools.skills.checking import check_skills
-from ferry.tools.skills.finding import find_skills
+from ferry.tools.skills.shelf import Shelf
 from ferry.tools.skills.skill import Skill
 
 _LEFT_OUT = shutil.ignore_patterns(".git", ".venv", ".DS_Store", "._*", "__MACOSX", "__pycache__")
@@ -38,7 +38,9 @@ def _add(path: Path, layout: Layout, scratch: Path, replace: bool) -> list[Skill
     if found.refused:
         reasons = (str(problem.shown_in(scratch / "unpacked")) for problem in found.refused)
         raise FerryError("\n".join(["Nothing was added.", *reasons]))
-    present = {skill.name: skill.folder for skill in find_skills([site], scratch / "present").skills}
+    shelf = Shelf(site, scratch / "present")
+    shelf.refresh()
+    present = {skill.name: skill.folder for skill in shelf.found.skills}
     for skill in found.skills:
         old = present.get(skill.name, site / skill.name)
         if old.is_relative_to(scratch):

@@ -19,6 +19,7 @@ from ferry.tools.skills.programs import interpreter_of
 from ferry.tools.skills.skill import Problem, Skill, SkillError
 from ferry.tools.skills.text import read_text
 
+_LONG_BYTES = 20_000  # About the 5,000 tokens that the specification advises.
 _OWN_FILE = re.compile(r"(?<![\w/.-])(?:\./)?((?:scripts|references|assets)/[\w%./-]*\.[A-Za-z0-9]+)")
 
 
@@ -34,6 +35,9 @@ def check_skills(path: Path, unpack_to: Path, layout: Layout) -> Found:
 
 def _problems(skill: Skill, image: Image | None) -> Iterator[Problem]:
     yield from _missing_files(skill)
+    if (size := len(skill.body.encode())) > _LONG_BYTES:
+        message = f"has {size:,} bytes of instructions, which may not fit a small context. Move details to references/."
+        yield Problem(skill.file, None, message)
     try:
         cases_of(skill)
     except SkillError as error:

@@ -45,21 +45,23 @@ def collect(results: Iterable[Skill | Problem]) -> Found:
     return found
 
 
-def sources_under(path: Path, depth: int = 0) -> Iterator[Path | Problem]:
-    """Each SKILL.md and each ZIP at or under a path."""
+def sources_under(path: Path, depth: int = 0, *, of_many: bool = False) -> Iterator[Path | Problem]:
+    """Each SKILL.md and each ZIP at or under a path. A folder `of_many` skills is never taken for one."""
     try:
         if not path.is_dir():
             if not path.exists():
                 yield Problem(path, None, "does not exist.", fatal=True)
-            elif path.suffix.lower() in SUFFIXES or path.name.lower() == "skill.md":
+            elif path.is_file() and (path.suffix.lower() in SUFFIXES or path.name.lower() == "skill.md"):
                 yield path
             else:
                 yield Problem(
                     path, None, "is not a skill. Give a folder that holds a SKILL.md, or a ZIP of one.", fatal=True
                 )
-        elif file := skill_file(path):
+        elif (file := skill_file(path)) and not of_many:
             yield file
         elif depth < MAX_DEPTH:
+            if file:
+                yield Problem(file, None, "is not in a folder of its own. Move it into one.", fatal=True)
             for child in sorted(path.iterdir()):
                 if not is_litter(child.name) and (child.is_dir() or child.suffix.lower() in SUFFIXES):
                     yield from sources_under(child, depth + 1)

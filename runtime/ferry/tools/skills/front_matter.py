@@ -1,6 +1,7 @@
 """SKILL.md's front matter, as people write it: YAML, or close enough that only one reading makes sense."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +43,7 @@ def parse_front_matter(text: str, file: Path) -> FrontMatter:
     end = next((number for number in range(start + 1, len(lines)) if lines[number].rstrip() == "---"), None)
     if end is None:
         raise SkillError(file, start + 1, f"{_UNCLOSED}.")
-    head = lines[start + 1 : end]
+    head = textwrap.dedent("\n".join(lines[start + 1 : end])).split("\n")
     if (stray := _start_of_instructions(head)) is not None:
         # The `---` that was found is a rule in the Markdown.
         raise SkillError(file, start + 1, f"{_UNCLOSED}, which seem to start at line {start + 2 + stray}.")
@@ -59,6 +60,8 @@ def parse_front_matter(text: str, file: Path) -> FrontMatter:
         if value is None or (key in ("name", "description") and not isinstance(value, str)):
             value = " ".join(source.split())
             problems.append(Problem(file, line, f"`{written}` is not valid YAML, and was read as text. Quote it."))
+        elif key == "description" and source.strip().startswith(f"{value} #"):
+            problems.append(Problem(file, line, "what follows ` #` is a comment in YAML. Quote the text to keep it."))
         if key in values:
             problems.append(Problem(file, line, f"`{written}` is given twice, and this one is used."))
         elif key != written and key in KNOWN_KEYS:

@@ -18,6 +18,7 @@ MAX_DESCRIPTION = 1024
 
 _SPECIFIED_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _LITTER = ("__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini")
+_GARBLED = "is left out, because its name is not UTF-8. Rename it, or add the ZIP that it came from instead."
 _NOT_FOR_THE_MODEL = re.compile(
     r"skill\.md|tools\.ya?ml|evals/.*|(.*/)?requirements\.txt|package(-lock)?\.json|licen[cs]e(\.\w+)?", re.IGNORECASE
 )
@@ -59,6 +60,10 @@ def load_skill(file: Path) -> Skill:
     script_tools = declared_tools(file.parent)
     typed = {tool.script for tool in script_tools}
     files = [path for path in files_of(file.parent) if not _NOT_FOR_THE_MODEL.fullmatch(path)]
+    garbled = [path for path in files if path != path.encode(errors="replace").decode()]
+    files = sorted(set(files) - set(garbled))
+    problems = sorted([*head.problems, *_departures(head, file, name)], key=lambda each: each.line or 0)
+    problems += (Problem(file.parent / path, None, _GARBLED) for path in garbled)
     programs = {path for path in files if _is_program(file.parent, path)}
     # Beside typed tools, a program that the instructions never mention is a module that those tools import.
     scripts = [path for path in sorted(programs - typed) if not typed or Path(path).name in head.body]
@@ -74,7 +79,7 @@ def load_skill(file: Path) -> Skill:
         script_tools=script_tools,
         scripts=tuple(scripts),
         resources=tuple(path for path in files if path not in programs),
-        problems=tuple(sorted([*head.problems, *_departures(head, file, name)], key=lambda each: each.line or 0)),
+        problems=tuple(problems),
     )
 
 

@@ -28,7 +28,7 @@ class Shelf:
         if len(self._loaded) > _ALWAYS_LOOK and listing == self._listing and time.monotonic() < self._looked + 1:
             return False
         loaded = {}
-        for source in sources_under(self._folder) if listing else ():
+        for source in sources_under(self._folder, of_many=True) if listing else ():
             stamp, before = _stamp(source), self._loaded.get(source)
             loaded[source] = before if before and before[0] == stamp else (stamp, load_source(source, self._unpack_to))
         changed = loaded != self._loaded

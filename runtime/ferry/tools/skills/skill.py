@@ -25,7 +25,8 @@ class Problem:
 
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}:{self.line}"
-        return f"{place}: {self.message}"
+        # A file's name need not be text, but JSON must.
+        return f"{place}: {self.message}".encode(errors="replace").decode()
 
     def shown_in(self, unpacked: Path) -> "Problem":
         """With a file under the scratch folder `unpacked` named as NAME.zip/PATH."""

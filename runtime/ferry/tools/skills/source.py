@@ -86,14 +86,18 @@ class Skills:
         return f"{body}\n\n{' '.join(notes)}"
 
     async def checks(self, context: CallContext) -> list[CheckResult]:
-        results = [CheckResult(name="skills", status="failed", detail=str(problem)) for problem in self.refused()]
+        # What the site or a server brought is no fault of the release, and so never undoes an upgrade.
+        results = [
+            CheckResult(name="skills", status="failed", detail=str(problem), local=problem in self._bundled.refused)
+            for problem in self.refused()
+        ]
         for name, each in self._all.items():
             source, detail = f"skills.{name}", " ".join(each.skill.warnings)
             if not each.grants.enabled:
                 why = self._settings.unset.get(source, "It is not enabled.")
                 results.append(CheckResult(name=source, status="skipped", detail=why))
             elif any(problem.fatal for problem in each.skill.problems):
-                results.append(CheckResult(name=source, status="failed", detail=detail))
+                results.append(CheckResult(name=source, status="failed", detail=detail, local=False))
             else:
                 results.append(CheckResult(name=source, status="ok", detail=detail or "It loads."))
         for name in sorted(self._settings.skills.settings.keys() - self._all.keys()):

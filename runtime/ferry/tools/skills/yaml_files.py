@@ -33,7 +33,7 @@ def read_yaml(file: Path, model: type[Model]) -> tuple[Model, Callable[..., int]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise SkillError(file, line, f"is not valid YAML: {error.problem}. Quote any text with a colon.") from None
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+    except Exception as error:  # On a value that does not fit its tag, PyYAML raises whatever it happens to.
         raise SkillError(file, None, f"is not usable YAML: {error}") from None
     try:
         return model.model_validate_json(source), line_of
@@ -47,7 +47,7 @@ def read_yaml(file: Path, model: type[Model]) -> tuple[Model, Callable[..., int]
 def _as_json(value: object) -> str:
     # Piece by piece, because a few YAML aliases can stand for gigabytes.
     pieces, size = [], 0
-    for piece in json.JSONEncoder(default=str, ensure_ascii=False).iterencode(value):
+    for piece in json.JSONEncoder(default=str, ensure_ascii=False, allow_nan=False).iterencode(value):
         size += len(piece)
         if size > MAX_TEXT_BYTES:
             raise ValueError(f"its aliases expand past {MAX_TEXT_BYTES:,} characters.")
