@@ -30,7 +30,7 @@ async def run_checks(service: Service, *, local_only: bool = False, rehearsal: b
         results.append(await _folder(name, folder) if site else _needs_site(f"folder {name}"))
     async with service.throwaway_user() as caller:
         context = CallContext(caller, service.workspaces.of(caller.name).folder)
-        results += await service.funcs.checks(context)
+        results += await service.funcs.checks(context, local_only=not site)
         results += await service.skills.checks(context)
         results += await service.servers.checks(context, local_only=not site)
         results += await service.gateway.checks(local_only=not site)

@@ -107,6 +107,8 @@ def _scale(table: Table, amount: int) -> str:
 def _asides(table: Table, amount: int, values: list[Decimal | None]) -> list[str]:
     """Rows of totals are checked against the orders. Those that agree need no word."""
     totals = [row for row, why in table.asides if why == "totals"]
+    if not totals:
+        return []
     stated = read_numbers([*table.column(amount), *(row.cells[amount] for row in totals)], table.separator).values
     events = sorted(zip([row.number for row in [*table.rows, *totals]], stated, strict=True))
     numbers = {row.number for row in totals}

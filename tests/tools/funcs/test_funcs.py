@@ -205,6 +205,13 @@ async def test_a_faulty_file_fails_the_check_and_the_rest_load(running):
     assert workspace.startswith("whose takes ferry_workspace")
 
 
+async def test_a_file_that_needs_the_site_is_not_rehearsed(running):
+    async with running("import ferry\nraise ConnectionError('no database')", "needs_site = true") as rig:
+        [rehearsed] = await rig.funcs.checks(rig.context(), local_only=True)
+        [on_site] = await rig.funcs.checks(rig.context())
+    assert (rehearsed.status, on_site.status, on_site.local) == ("skipped", "failed", False)
+
+
 async def test_an_import_that_never_ends_is_stopped(running):
     async with running("import ferry, signal\nsignal.pause()", "start_timeout = 0.5") as rig:
         [check] = await rig.funcs.checks(rig.context())

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ INSIDE = "/ferry/funcs"
 # The worker and `ferry.func` come from the running runtime, so the funcs' venv never holds a stale copy.
 RUNTIME = "/ferry/worker/ferry"
 NOBODY = Caller("")
+_MAY_NEED_SITE = re.compile("cannot be imported: (?!ModuleNotFoundError|ImportError|SyntaxError)")
 
 
 class Funcs:
@@ -64,16 +66,16 @@ class Funcs:
     def tools(self) -> Sequence[Tool]:
         return self._tools
 
-    async def checks(self, context: CallContext) -> list[CheckResult]:
+    async def checks(self, context: CallContext, *, local_only: bool = False) -> list[CheckResult]:
         if self._unset:
             return [CheckResult(name="funcs", status="skipped", detail=self._unset, local=False)]
         if self._problems:
-            # A module may connect to the site as it is imported.
-            return [
-                CheckResult(
-                    name="funcs", status="failed", detail="\n".join(self._problems), local=not self._settings.needs_site
-                )
-            ]
+            detail = "\n".join(self._problems)
+            # A file may connect to the site as it is imported. A missing package is a fault anywhere.
+            of_site = self._settings.needs_site and all(_MAY_NEED_SITE.search(each) for each in self._problems)
+            if of_site and local_only:
+                return [CheckResult(name="funcs", status="skipped", detail=f"not rehearsed: {detail}", local=False)]
+            return [CheckResult(name="funcs", status="failed", detail=detail, local=not of_site)]
         if not self._tools:
             return []
         try:

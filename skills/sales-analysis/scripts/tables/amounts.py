@@ -19,6 +19,7 @@ _WRITTEN = re.compile(
     rf"(?P<after>{_CURRENCY}|[元%]|(?<= )(?:[KM]?G|[KCM]?M|M?[SL]|MIN|H|HZ|V|W|KWH|[MG]B))? ?(?P<close>[-)]?)",
     re.IGNORECASE,
 )
+_PLAIN = re.compile(r"-?[0-9]{1,30}\.[0-9][0-9]?")
 _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?"),
@@ -56,6 +57,8 @@ def read_numbers(cells: Sequence[Cell], separator: str) -> Numbers:
 @lru_cache(maxsize=4096)
 def _readings(text: str) -> tuple[dict[str, Decimal], str]:
     """The value under each decimal mark that fits, and the unit."""
+    if _PLAIN.fullmatch(text):
+        return {".": Decimal(text)}, ""
     plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'").lstrip("'")
     match = _WRITTEN.fullmatch(plain) if len(plain) < 50 else None
     if not match:

@@ -15,12 +15,15 @@ from tables.grids import Cell, show
 Order = Literal["dmy", "mdy", "ymd"]
 
 _CLOCK = r"(?:,?[ T]*(?P<half>[上下]午)? ?(?P<clock>(?<!\d)\d\d?:\d\d[\d:.]* ?(?:[AP]M)? ?(?:Z|UTC|[-+][\d:]{2,5})?))?"
+_PLAIN_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?")
 _NUMERIC = re.compile(rf"(\d{{1,4}}) ?([-/.年]) ?(\d\d?) ?[-/.月] ?(\d{{1,4}}) ?[日号]?{_CLOCK}", re.IGNORECASE)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _WORDED = re.compile(
     rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[- /]{_MONTH}|{_MONTH}[- /]{_DAY}),?[- /](?:\d\d){{1,2}}{_CLOCK}", re.IGNORECASE
 )
+_ORDERS: tuple[Order, ...] = ("dmy", "mdy", "ymd")
+_CENTURY = parser.parserinfo()
 _SERIAL_ZERO = datetime(1899, 12, 30)
 
 
@@ -49,6 +52,8 @@ def read_dates(cells: Sequence[Cell], order: Order | None = None, *, bare_number
     chosen = order if order in best else best[0]
     values = [readings[cell].get(chosen) for cell in cells]
     for cell, each in readings.items():
+        if len(set(each.values())) < 2:
+            continue
         options = sorted({each[candidate] for candidate in best if candidate in each})
         if len(options) < 2:
             continue
@@ -60,9 +65,6 @@ def read_dates(cells: Sequence[Cell], order: Order | None = None, *, bare_number
             f"Ask which is meant and give date_order ({' or '.join(best)}), or write the dates as 2026-01-31.",
         )
     return Dates(values)
-
-
-_ORDERS: tuple[Order, ...] = ("dmy", "mdy", "ymd")
 
 
 def _readings(cell: Cell) -> dict[Order, datetime]:
@@ -97,15 +99,13 @@ def _moment(year: str, month: str, day: str, match: re.Match[str]) -> datetime |
     if len(year) not in (2, 4):
         return None
     try:
-        midnight = datetime(
-            parser.parserinfo().convertyear(int(year)) if len(year) == 2 else int(year), int(month), int(day)
-        )
+        midnight = datetime(_CENTURY.convertyear(int(year), len(year) == 4), int(month), int(day))
         if not match["clock"]:
             return midnight
         clock = match["clock"].upper() + {"上午": " AM", "下午": " PM", None: ""}[match["half"]]
-        if re.fullmatch(r"\d\d:\d\d(:\d\d)?", clock):
-            # The usual spelling, fifty times as fast.
-            return datetime.fromisoformat(f"{midnight.date()} {clock}")
+        if plain := _PLAIN_CLOCK.fullmatch(clock):
+            # The usual spelling, for which dateutil is slow.
+            return midnight.replace(hour=int(plain[1]), minute=int(plain[2]), second=int(plain[3] or 0))
         return _local(parser.parse(clock, default=midnight))
     except (ValueError, OverflowError):
         return None
