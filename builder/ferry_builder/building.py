@@ -55,11 +55,11 @@ def make_image(project: Project, workshop: Workshop, *, frozen: bool = False, sa
 
 def gather_wheels(image: Image) -> None:
     """Put the wheels of each venv in a folder under wheels/, for those who scan or archive them."""
-    local = {RUNTIME: {}} | {code.pypi_key: code.local for code in image.project.code if code.pypi_key}
-    for key, files in local.items():
-        wheels, folder = wheels_of(image.workshop, key, files), image.project.folder / "wheels" / key.owner
-        mine = {file.resolve() for code in image.project.code for file in code.local.values()}
-        if any(file.parent == folder.resolve() for file in mine):
+    venvs = [(code.pypi_key, code.local) for code in image.project.code if code.pypi_key]
+    users_own = {file.parent.resolve() for _, local in venvs for file in local.values()}
+    for key, local in [(RUNTIME, {}), *venvs]:
+        wheels, folder = wheels_of(image.workshop, key, local), image.project.folder / "wheels" / key.owner
+        if folder.resolve() in users_own:
             continue
         shutil.rmtree(folder, ignore_errors=True)
         for name, wheel in wheels.items():

@@ -6,8 +6,9 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,8 +56,18 @@ class Cache:
     def scratch(self) -> Iterator[Path]:
         """A temporary folder from which files can be linked and renamed into the cache."""
         (self.folder / "scratch").mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.folder / "scratch", ignore_cleanup_errors=True) as folder:
+        temporary = tempfile.TemporaryDirectory(dir=self.folder / "scratch", ignore_cleanup_errors=True)
+        with temporary as folder, _claimed(Path(folder)):
             yield Path(folder)
+
+    def sweep(self) -> None:
+        """Remove the temporary folders of builds that were killed."""
+        for folder in self.folder.glob("scratch/*"):
+            with suppress(OSError):
+                # A new one may not be claimed yet.
+                if time.time() - folder.stat().st_mtime > 3600:
+                    with _claimed(folder):
+                        shutil.rmtree(folder)
 
     def hash_of(self, file: Path) -> str:
         """Remembered until the file is touched, since a model takes long to read."""
@@ -67,6 +78,17 @@ class Cache:
 
         state = [os.fsencode(file.resolve()).hex(), found.st_ino, found.st_size, found.st_mtime_ns]
         return (self.made("hashes", "file", state, read) / "hash").read_text(encoding="ascii")
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """Raises: BlockingIOError if it is in use."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def hash_file(file: Path, algorithm: str = "sha256") -> str:

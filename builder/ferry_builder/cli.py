@@ -106,6 +106,7 @@ def _opened(folder: Path, *, offline: bool = False) -> "Iterator[tuple[Project, 
     folder = (folder.parent if folder.name == "bundle.toml" else folder).absolute()
     bundle, cache = read_bundle(folder), Cache.of_user()
     project = load_project(folder, bundle, cache)
+    cache.sweep()
     for skill in project.skills:
         for warning in skill.warnings:
             note(f"Warning: {warning}")

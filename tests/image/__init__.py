@@ -45,6 +45,12 @@ def starter_image() -> Image:
     return image_of(STARTER, Bundle.model_validate(settings))
 
 
+@cache
+def starter_with_models() -> Image:
+    """For tests marked `full`: from a cold cache this compiles the engine and converts both models."""
+    return image_of(STARTER)
+
+
 def parts() -> list[PartFile]:
     return [part.file for part in starter_image().parts]
 

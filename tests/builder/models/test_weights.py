@@ -1,0 +1,81 @@
+import hashlib
+import json
+import struct
+
+import pytest
+
+from ferry.errors import FerryError, UsageError
+from ferry.settings.gateway import Weights
+from ferry_builder.lockfile import Section, render_lock
+from ferry_builder.models.weights import model_of, model_recipe
+from tests.builder.projects import project
+from tests.image import image_of, starter_with_models
+
+GGUF = b"GGUF" + bytes(100)
+
+
+@pytest.fixture
+def hub(mirror, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_test")
+    large = {"oid": hashlib.sha256(GGUF).hexdigest(), "size": len(GGUF)}
+    listing = [{"type": "file", "path": "small/m.gguf", "lfs": large}, {"type": "file", "path": "README.md"}]
+    mirror.files |= {
+        "/api/models/org/m": json.dumps({"sha": "c0ffee", "cardData": {"license": "mit"}}).encode(),
+        "/api/models/org/m/tree/c0ffee": json.dumps(listing).encode(),
+        "/org/m/resolve/c0ffee/small/m.gguf": GGUF,
+        "/m.gguf": GGUF,
+        "/page.gguf": b"<html>Sign in</html>",
+    }
+    return mirror
+
+
+def built(workshop, source, folder):
+    model = model_of("model", Weights(source=source), folder)
+    workshop.lock[model.key] = Section(wants=model.source.wants(workshop), pins=model.source.resolve(workshop))
+    return (workshop.part(model_recipe(workshop, model)).tree / "ferry/models/chat.gguf").read_bytes()
+
+
+@pytest.mark.parametrize("source", ["hf:org/m/small/m.gguf", "{url}/m.gguf?signature=hunter2", "模型/m.gguf"])
+def test_a_gguf_comes_from_a_hub_an_address_or_a_file(tmp_path, workshop, hub, source):
+    project(tmp_path, "", {"模型/m.gguf": GGUF})
+    assert built(workshop, source.format(url=hub.url), tmp_path) == GGUF
+    lock = render_lock(workshop.lock, "x86_64")
+    assert hashlib.sha256(GGUF).hexdigest() in lock
+    assert not [word for word in ("127.0.0.1", "hunter2", "hf_test", str(tmp_path)) if word in lock]
+
+
+def test_only_the_hub_is_shown_the_hubs_token(tmp_path, workshop, hub):
+    built(workshop, f"{hub.url}/m.gguf", tmp_path)
+    built(workshop, "hf:org/m/small/m.gguf", tmp_path)
+    assert {(path[:4], headers["Authorization"]) for path, headers in hub.requests} == {
+        ("/m.g", None),
+        ("/api", "Bearer hf_test"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("source", "error", "message"),
+    [
+        ("hf:org/m", UsageError, "Add one of these to the source: small/m.gguf"),
+        ("hf:org/m/other.gguf", UsageError, "has no other.gguf"),
+        ("hf:org/absent", FerryError, "model.source: .* 404 .* HF_TOKEN"),
+        ("{url}/page.gguf", UsageError, "is not a GGUF"),
+    ],
+)
+def test_a_source_with_no_model_says_what_to_do(tmp_path, workshop, hub, source, error, message):
+    with pytest.raises(error, match=message):
+        built(workshop, source.format(url=hub.url), tmp_path)
+
+
+@pytest.mark.full
+def test_a_folder_of_safetensors_is_converted_and_quantized(tmp_path):
+    starter = starter_with_models()
+    embedding = next(model for model in starter.project.models if model.role == "embedding")
+    pins = starter.workshop.pins(embedding.key)
+    for pin, file in zip(pins, embedding.source.files(starter.workshop, pins), strict=True):
+        (tmp_path / "own" / pin.file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "own" / pin.file).symlink_to(file)
+    image = image_of(project(tmp_path, '[embedding]\nsource = "own"\nquantize = "q5_0"'))
+    weights = (image.parts[-1].tree / "ferry/models/embedding.gguf").read_bytes()
+    q5_0 = struct.pack("<II", 4, 8)
+    assert b"general.file_type" + q5_0 in weights

@@ -1,0 +1,30 @@
+import json
+
+from ferry_builder.assembling import recipes
+from tests.builder.projects import SKILL, part_ids, project
+from tests.image import image_of, starter_image
+
+
+def test_a_bundle_with_no_model_and_no_browser_has_no_engine_and_no_chromium(tmp_path):
+    parts = part_ids(image_of(project(tmp_path)))
+    assert list(parts) == ["system", "loader-cache", "runtime", "ferry", "console", "settings"]
+
+
+def test_editing_a_skill_changes_its_part_alone(tmp_path):
+    before = part_ids(image_of(project(tmp_path, "", {"skills/greet/SKILL.md": SKILL})))
+    after = part_ids(image_of(project(tmp_path, "", {"skills/greet/SKILL.md": SKILL + "Smile.\n"})))
+    assert [name for name in after if after[name] != before[name]] == ["skill:greet"]
+
+
+def test_parts_made_afresh_have_the_bytes_of_the_cached_ones(workshop):
+    image = starter_image()
+    cached = {part.name: part.file.part for part in image.parts}
+    names = {"loader-cache", "ferry", "console", "funcs:venv", "skill:sales-analysis"}
+    fresh = [workshop.part(recipe) for recipe in recipes(image.project, image.workshop) if recipe.name in names]
+    assert {part.name: part.file.part for part in fresh} == {name: cached[name] for name in names}
+
+
+def test_no_mirror_and_no_password_reaches_the_image(tmp_path):
+    image = image_of(project(tmp_path, '[mirrors]\nhuggingface = "https://me:hunter2@hub.example"'))
+    (settings,) = (part.tree for part in image.parts if part.name == "settings")
+    assert json.loads((settings / "ferry/bundle.json").read_text()) == {"bundle": {"name": "small", "version": "1.0.0"}}
