@@ -61,9 +61,10 @@ def gather_wheels(image: Image) -> None:
         wheels, folder = wheels_of(image.workshop, key, local), image.project.folder / "wheels" / key.owner
         if folder.resolve() in users_own:
             continue
-        shutil.rmtree(folder, ignore_errors=True)
-        for name, wheel in wheels.items():
-            trees.share(wheel, folder / name)
+        with image.workshop.cache.held("wheels"):
+            shutil.rmtree(folder, ignore_errors=True)
+            for name, wheel in wheels.items():
+                trees.share(wheel, folder / name)
 
 
 def _save(project: Project, lock: Lock) -> None:

@@ -15,7 +15,7 @@ from ferry.errors import FerryError
 from ferry_builder.cache import Cache, fingerprint, hash_file
 from ferry_builder.lockfile import Pin
 from ferry_builder.mirrors import certificates, without_secrets
-from ferry_builder.progress import Progress
+from ferry_builder.progress import Progress, Step
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class Downloads:
 
     def missing(self, pins: Sequence[Pin]) -> list[Pin]:
         """Raises: FerryError if there is any, and the build is offline."""
-        missing = list({pin.hash: pin for pin in pins if not self.path(pin).exists()}.values())
+        missing = list({pin.hash: pin for pin in pins if not self._holds(pin)}.values())
         if missing:
             others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
             self.require_network(f"The cache lacks {missing[0].name} {missing[0].version}{others}")
@@ -68,13 +68,19 @@ class Downloads:
                 list(pool.imap_unordered(lambda pin: self._fetch(pin, locate), missing))
         return [self.path(pin) for pin in pins]
 
-    def first_seen(self, address: Address) -> tuple[str, int]:
+    def first_seen(self, address: Address, step: Step | None = None) -> tuple[str, int]:
         """Download a file whose hash nobody publishes, and return its hash and size."""
         name = fingerprint(address.url)
         with self.cache.held(name):
-            partial = self._partial(name)
-            # With no hash to check, the start of an earlier version could not be told from this one's.
-            partial.unlink(missing_ok=True)
+            about = self._retrying(address, lambda: _headers(address))
+            # With no hash to check, only the server's word tells this version's first half from an older one's.
+            version = about.get("ETag") or about.get("Last-Modified")
+            partial = self._partial(fingerprint([name, version, about.get("Content-Length")]))
+            if version is None:
+                partial.unlink(missing_ok=True)
+            if step:
+                step.total = int(about.get("Content-Length", 0))
+                step.measure = lambda: size_so_far(partial)
             self._retrying(address, lambda: _receive(address, partial))
             size = partial.stat().st_size
             return self.keep(partial), size
@@ -91,6 +97,12 @@ class Downloads:
             return _client(address.proxy).get(address.url, headers=address.headers).raise_for_status()
 
         return self._retrying(address, get)
+
+    def _holds(self, pin: Pin) -> bool:
+        file = self.path(pin)
+        if file.exists() and hash_file(file, pin.hash.partition(":")[0]) != pin.hash:
+            file.unlink(missing_ok=True)
+        return file.exists()
 
     def _fetch(self, pin: Pin, locate: Callable[[Pin], Address]) -> None:
         target = self.path(pin)
@@ -141,11 +153,7 @@ class Downloads:
         return self.cache.folder / "downloads" / f"{name}.partial"
 
     def _bytes_here(self, pin: Pin) -> int:
-        target = self.path(pin)
-        try:
-            return (pin.size or 0) if target.exists() else self._partial(target.name).stat().st_size
-        except FileNotFoundError:
-            return 0
+        return size_so_far(self.path(pin)) or size_so_far(self._partial(self.path(pin).name))
 
 
 def mismatch(pin: Pin, found: str, origin: str) -> FerryError:
@@ -161,8 +169,33 @@ def _may_pass(error: BaseException) -> bool:
     return isinstance(error, httpx.TransportError) and not isinstance(error, httpx.UnsupportedProtocol)
 
 
+def _headers(address: Address) -> httpx.Headers:
+    # Not HEAD: a signed address is good for one method.
+    headers = {**address.headers, "Accept-Encoding": "identity"}
+    with _client(address.proxy).stream("GET", address.url, headers=headers) as response:
+        return response.raise_for_status().headers
+
+
 def _receive(address: Address, partial: Path) -> None:
-    have = partial.stat().st_size if partial.exists() else 0
+    """A connection that drops after some progress uses up no attempt, however often it does so."""
+    while True:
+        have = size_so_far(partial)
+        try:
+            return _receive_from(address, partial, have)
+        except httpx.TransportError:
+            if size_so_far(partial) <= have:
+                raise
+
+
+def size_so_far(file: Path) -> int:
+    """Of a file that is being written, and may not have been started or have been renamed."""
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _receive_from(address: Address, partial: Path, have: int) -> None:
     headers = {**address.headers, "Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
     with _client(address.proxy).stream("GET", address.url, headers=headers) as response:
         if have and response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ferry.errors import FerryError, UsageError
+from ferry.errors import UsageError
 from ferry_builder import trees
 from ferry_builder.debian.groups import ADDON_TOOLS, NPM, tool_root
 from ferry_builder.downloads import mismatch
 from ferry_builder.lockfile import Key, Pin
 from ferry_builder.mirrors import certificates, network_environment
+from ferry_builder.sysroot import ProgramError
 from ferry_builder.target import architecture
 from ferry_builder.workshop import Recipe, Workshop
 
@@ -146,5 +147,5 @@ def _run_scripts(workshop: Workshop, owner: str, packages: Sequence[str], tree: 
                 cwd=f"/{path}",
                 hint="It runs with no network. The rehearsal shows whether the server works without it.",
             )
-        except FerryError as error:
+        except ProgramError as error:
             workshop.progress.notice(str(error))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from rich import progress as bars
 from rich.console import Console
 
-SECONDS_BETWEEN_LINES = 20
+SECONDS_BETWEEN_LINES = 30
 
 
 @dataclass(eq=False)
@@ -20,6 +20,8 @@ class Step:
     done: float = 0
     # For work that another program does: asked now and then for `done`.
     measure: Callable[[], float] | None = None
+    # While a step runs another, that one speaks for both.
+    delegating: bool = False
 
     def share(self) -> float | None:
         return min((self.measure() if self.measure else self.done) / self.total, 1) if self.total else None
@@ -34,6 +36,7 @@ class Progress:
 
     def __init__(self, console: Console, seconds_between_lines: float = SECONDS_BETWEEN_LINES) -> None:
         self._console = console
+        self._current: dict[int, Step | None] = {}
         self._live = console.is_interactive
         self._interval = 0.25 if self._live else seconds_between_lines
         self._bars = bars.Progress(
@@ -68,9 +71,16 @@ class Progress:
         if not self._live:
             self.notice(f"{label} ...")
         ticker.start()
+        outer = self._current.get(threading.get_ident())
+        self._current[threading.get_ident()] = step
+        if outer:
+            outer.delegating = True
         try:
             yield step
         finally:
+            self._current[threading.get_ident()] = outer
+            if outer:
+                outer.delegating = False
             finished.set()
             ticker.join()
             self._bars.remove_task(bar)
@@ -79,7 +89,7 @@ class Progress:
     def _tick(self, step: Step, bar: bars.TaskID, finished: threading.Event) -> None:
         while not finished.wait(self._interval):
             share = step.share()
-            if not self._live:
+            if not self._live and not step.delegating:
                 self.notice(f"{step.label}: {'working' if share is None else f'{share:.0%}'} after {step.elapsed()}")
             elif share is not None:
                 self._bars.update(bar, total=1, completed=share)

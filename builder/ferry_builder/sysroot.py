@@ -18,6 +18,10 @@ _NEEDS_NAMESPACES = (
 )
 
 
+class ProgramError(FerryError):
+    """The program ran, and itself reported a failure."""
+
+
 @dataclass(frozen=True)
 class Sysroot:
     tree: Path
@@ -58,7 +62,8 @@ class Sysroot:
             refused = done.stderr.startswith("bwrap: ") and "execvp" not in done.stderr
             output = without_secrets(last_lines(f"{done.stdout}\n{done.stderr}", 25))
             ending = _NEEDS_NAMESPACES if refused else hint
-            raise FerryError(f"{what}: {command[0]} {describe_exit(done.returncode)}:\n{output}\n{ending}".strip())
+            kind = ProgramError if 0 < done.returncode < 128 and not refused else FerryError
+            raise kind(f"{what}: {command[0]} {describe_exit(done.returncode)}:\n{output}\n{ending}".strip())
         return done.stdout
 
     def compile_python(self, tree: Path, folder: str, *, editable: bool = False) -> None:

@@ -6,7 +6,7 @@ import io
 import tarfile
 import threading
 import zipfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from ferry_builder.lockfile import Pin
@@ -40,10 +40,12 @@ class _Handler(BaseHTTPRequestHandler):
         if (wanted := self.headers.get("Range", "")).endswith("-") and fault != "whole":
             start = int(wanted.removeprefix("bytes=")[:-1])
         self.send_response(206 if start else 200)
+        self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
         self.send_header("Content-Type", "text/html")
         self.send_header("Content-Length", str(len(content) - start))
         self.end_headers()
-        self.wfile.write(content[start : len(content) // 2 if fault == "cut" else None])
+        with suppress(ConnectionError):
+            self.wfile.write(content[start : (start + len(content)) // 2 if fault == "cut" else None])
         return None
 
     def do_HEAD(self):

@@ -37,7 +37,7 @@ def test_the_next_build_resumes_what_this_one_gave_up(downloads, mirror):
     assert mirror.requests[-1][1]["Range"] == "bytes=200000-"
 
 
-@pytest.mark.parametrize("faults", [[503, 429, 502], ["cut", "whole"]])
+@pytest.mark.parametrize("faults", [[503, 429, 502], ["cut", "whole"], ["cut"] * 12])
 def test_passing_faults_are_outlasted(downloads, mirror, faults):
     mirror.faults = faults
     assert fetch(downloads, f"{mirror.url}/thing") == CONTENT
@@ -55,6 +55,22 @@ def test_a_file_that_differs_from_the_lock_is_refused_and_not_kept(downloads, mi
     with pytest.raises(FerryError, match=r"is not the file in bundle\.lock"):
         fetch(downloads, f"{mirror.url}/thing")
     assert not list((downloads.cache.folder / "downloads").iterdir())
+
+
+def test_a_cached_file_that_was_damaged_is_downloaded_again(downloads, mirror):
+    fetch(downloads, f"{mirror.url}/thing")
+    downloads.path(pin_of(CONTENT)).write_bytes(b"damaged")
+    assert fetch(downloads, f"{mirror.url}/thing") == CONTENT
+
+
+@pytest.mark.parametrize(("later", "resumed"), [(CONTENT, "bytes=200000-"), (CONTENT[::-1], None)], ids=["same", "new"])
+def test_a_file_with_no_pin_yet_is_resumed_only_if_it_is_the_same(downloads, mirror, later, resumed):
+    mirror.faults = [None, "cut", 403]
+    with pytest.raises(FerryError):
+        downloads.first_seen(Address(f"{mirror.url}/thing"))
+    mirror.files["/thing"] = later
+    assert downloads.first_seen(Address(f"{mirror.url}/thing")) == (pin_of(later).hash, len(later))
+    assert mirror.requests[-1][1]["Range"] == resumed
 
 
 def test_offline_takes_the_cached_copy_and_asks_nobody(downloads, mirror):

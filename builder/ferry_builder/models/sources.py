@@ -100,7 +100,8 @@ class Web:
 
     def resolve(self, workshop: Workshop) -> list[Pin]:
         workshop.downloads.require_network(f"bundle.lock has no pin for {self._file}")
-        hash_, size = workshop.downloads.first_seen(Address(self.url))
+        with workshop.progress.step(f"Downloading {self._file}") as step:
+            hash_, size = workshop.downloads.first_seen(Address(self.url), step)
         return [Pin(name=self._file, version=_short(hash_), file=self._file, hash=hash_, size=size)]
 
     def files(self, workshop: Workshop, pins: Sequence[Pin]) -> list[Path]:

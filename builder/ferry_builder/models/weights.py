@@ -8,6 +8,7 @@ from ferry.settings.gateway import Weights
 from ferry_builder import engine, trees
 from ferry_builder.cache import hash_file
 from ferry_builder.debian.groups import CONVERTER, system_root, tool_root
+from ferry_builder.downloads import size_so_far
 from ferry_builder.lockfile import Key
 from ferry_builder.models.sources import Source, parse_source, require_gguf
 from ferry_builder.python.venvs import venv_recipe
@@ -77,7 +78,7 @@ def _convert(workshop: Workshop, model: Model, out: Path) -> None:
     root, source, name = tool_root(workshop, CONVERTER), engine.source(workshop), pins[0].name
     size = sum(file.stat().st_size for file in files.values())
     with workshop.progress.step(f"Converting {name}", size) as step:
-        step.measure = lambda: _size(out / "whole")
+        step.measure = lambda: size_so_far(out / "whole")
         root.run(
             ["python3", "/convert.py", "/model", "--outfile", "/out/whole", "--model-name", name.rpartition("/")[2]],
             what=f"{model.table}.source: {name} cannot be converted",
@@ -100,7 +101,3 @@ def _convert(workshop: Workshop, model: Model, out: Path) -> None:
             write={"/out": out},
         )
     (out / "whole").unlink()
-
-
-def _size(file: Path) -> int:
-    return file.stat().st_size if file.exists() else 0
