@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ferry.errors import FerryError, UsageError
 from ferry.files import write_atomically
-from ferry.release.archive import BASE, BASE_SIGNATURE, MANIFEST, SIGNATURE, Base, open_release
-from ferry.release.manifest import Manifest, release_id
+from ferry.release.archive import BASE, BASE_SIGNATURE, Base, open_release
+from ferry.release.manifest import MANIFEST, SIGNATURE, Manifest, release_id
 from ferry.release.parts import Entry, PartFile, read_entries
 from ferry.settings.checks import CheckResult
 from ferry_builder.pack_files import Member, part_members, stream, write_file

@@ -88,6 +88,13 @@ def test_the_same_parts_and_key_give_the_same_bytes_elsewhere_and_later(yard, tm
         assert elsewhere.build().read_bytes() == one.read_bytes()
 
 
+@pytest.mark.parametrize("now", [0, 4 * 10**9])
+def test_a_clock_that_is_years_off_does_not_matter(yard, now):
+    packed = yard.packed()
+    with patch("time.time", return_value=now):
+        assert check(packed.files[0]).manifest == packed.manifest
+
+
 def test_a_later_format_says_what_to_do(yard):
     with patch.object(Manifest, "encode", lambda self: b'{"format": 2, "shape": "unknown"}'):
         path = yard.build()

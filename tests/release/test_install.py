@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import socket
@@ -5,7 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
-from tests.release.shipyard import Target, flip, ok, run, skill, snapshot
+from tests.release.shipyard import Target, flip, ok, run, skill, snapshot, write_tree
 
 
 def test_install_writes_only_under_the_prefix_whatever_its_name_and_the_umask(yard, tmp_path):
@@ -61,11 +62,15 @@ def test_another_release_is_sent_to_upgrade(first, yard, target):
     assert snapshot(target.prefix) == before
 
 
-@pytest.mark.parametrize("where", [8800, 9800, 11300, -1800, -3])
-@pytest.mark.parametrize("fault", ["cut", "flipped"])
+@pytest.mark.parametrize(
+    ("fault", "where"),
+    [("as text", 0), ("cut", 1500), *itertools.product(["cut", "flipped"], [8710, 9800, 11300, -1800, -3])],
+)
 def test_a_spoiled_file_is_named_before_anything_changes(yard, target, fault, where):
     file = yard.build()
-    if fault == "cut":
+    if fault == "as text":
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    elif fault == "cut":
         file.write_bytes(file.read_bytes()[:where])
     else:
         flip(file, where % file.stat().st_size)
@@ -74,6 +79,12 @@ def test_a_spoiled_file_is_named_before_anything_changes(yard, target, fault, wh
     assert str(file) in done.stderr.splitlines()[-1]
     assert "Copy it again" in done.stderr
     assert not target.prefix.parent.exists()
+
+
+def test_a_prefix_with_releases_of_its_own_is_left_alone(yard, target):
+    before = snapshot(write_tree(target.prefix, {"releases/notes.txt": "mine"}))
+    assert "notes.txt is not Ferry's" in target.install(yard.build()).stderr
+    assert snapshot(target.prefix) == before
 
 
 def test_a_file_for_another_architecture_says_so(yard, target):

@@ -1,16 +1,15 @@
 #!/bin/sh
 # A Ferry agent. On the server:  sh THIS.run check, then  sudo sh THIS.run install
 # After this script's 8192 bytes comes a plain tar:  tail -c +8193 THIS.run | tar -tv
+# The next lines end in # so that they still work after a transfer in text mode has changed the line ends.
+fail() { printf 'ferry: %s\n' "$*" >&2; exit 1; } #
+[ -f "$0" ] || fail "Run the file by its name, not through a pipe: sh FILE.run install" #
+[ "$(head -n 1 <"$0" | wc -c)" -eq 10 ] || fail "$0 is damaged: it was copied as text. Copy it again, in binary mode." #
+[ "$(wc -c <"$0")" -gt 8192 ] || fail "$0 is cut short. Copy it again."
 set -eu
 umask 022
 unset LD_PRELOAD
 
-fail() {
-    printf 'ferry: %s\n' "$*" >&2
-    exit 1
-}
-
-[ -f "$0" ] || fail "Run the file by its name, not through a pipe: sh FILE.run install"
 [ "$(uname -sm)" = "Linux @architecture@" ] ||
     fail "$0 is for the architecture Linux @architecture@, and this host is $(uname -sm). Build it on a machine like this host."
 
@@ -65,13 +64,13 @@ for place in "${prefix%/}" "${TMPDIR:-/tmp}" "${HOME:-/}" ""; do
     scratch=$place/.unpack.$$
     trap clean_up EXIT
     trap 'exit 130' HUP INT TERM
-    if mkdir -p "$scratch" 2>/dev/null; then
+    if why=$(mkdir -p "$scratch" 2>&1); then
         cut_out @busybox@ busybox
         chmod 755 "$scratch/busybox"
         "$scratch/busybox" true 2>/dev/null && break
         why="$prefix is on a file system mounted noexec. Choose another with --prefix DIR, or remount it with exec."
     else
-        why="This account cannot write to $prefix. Use sudo, or --prefix DIR --no-service with a folder of yours."
+        why="Cannot write to $prefix: ${why##*: }. Use sudo, or --prefix DIR --no-service on a disk with room."
     fi
     [ "${1:-}" != install ] || fail "$why"
     clean_up

@@ -60,7 +60,7 @@ def _verify_file(path: Path, as_json: bool) -> None:
     with open_release(path) as file:
         file.check_all()
     installation, key = Installation.of(Layout.of_host()), fingerprint(file.signer.key)
-    pinned = Trust.load(installation.trust_file) if installation.current() else None
+    pinned = Trust.load(installation.trust_file) if installation.trust_file.exists() else None
     trusted = pinned.accepts(file.signer) if pinned else None
     if as_json:
         print_json({"name": file.manifest.name, "release": file.release, "key": key, "trusted": trusted})
@@ -75,7 +75,7 @@ def _verify_installed(as_json: bool) -> None:
     from ferry.release.installation import Installation
     from ferry.release.verifying import verify_installed
 
-    installation = Installation.of_host()
+    installation = Installation.with_releases()
     release = installation.current() or ""
     faults = verify_installed(installation, release)
     if as_json:
@@ -109,7 +109,7 @@ def upgrade(
     from ferry.release.installation import Installation
     from ferry.release.wording import failures
 
-    installation, allowed = Installation.of_host(), Allowances(trust_key, allow_other_bundle, allow_older)
+    installation, allowed = Installation.with_releases(), Allowances(trust_key, allow_other_bundle, allow_older)
     with open_release(path) as file:
         done = changing.upgrade(installation, file, allowed, note, checks=not no_checks)
     if as_json:
@@ -131,7 +131,7 @@ def rollback(as_json: AsJson = False) -> None:
     from ferry.release import upgrade as changing
     from ferry.release.installation import Installation
 
-    done = changing.rollback(Installation.of_host(), note)
+    done = changing.rollback(Installation.with_releases(), note)
     if as_json:
         print_json({"from": done.old, "to": done.new})
     else:
@@ -143,7 +143,7 @@ def uninstall() -> None:
     from ferry.release import configuring
     from ferry.release.installation import SERVICE_USER, Installation
 
-    installation = Installation.of_host()
+    installation = Installation.with_releases()
     account = f"\nThe account {SERVICE_USER} stays too, as the data's owner." if installation.has_unit else ""
     settings, data = configuring.uninstall(installation, note)
     print(f"Ferry is uninstalled. Its settings are still in {settings}, and its data in {data}.{account}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ferry.errors import FerryError
-from ferry.release.manifest import Blob, Digest, Manifest, Part, Record, Word, release_id
+from ferry.release.manifest import MANIFEST, SIGNATURE, Blob, Digest, Manifest, Part, Record, Word, release_id
 from ferry.release.parts import CHUNK, Entry, tar_header, unpack_part
 from ferry.release.trust import signer_of
 from ferry.release.volumes import Volumes
@@ -17,7 +17,7 @@ from ferry.release.volumes import Volumes
 HEADER_SIZE = 8192
 BLOCK = tarfile.BLOCKSIZE
 END = bytes(2 * BLOCK)
-MANIFEST, SIGNATURE, BASE, BASE_SIGNATURE = "manifest.json", "manifest.sig", "base.json", "base.sig"
+BASE, BASE_SIGNATURE = "base.json", "base.sig"
 _LARGEST_DOCUMENT = 16 << 20
 
 
@@ -126,8 +126,8 @@ class ReleaseFile:
         try:
             yield cast("IO[bytes]", member)
             member.finish()
-        except ValueError as error:
-            raise self._volumes.damage(f"in {blob.name}, {error}") from None
+        except ValueError:
+            raise self._volumes.damage(f"its part {blob.name} is not as it was signed") from None
 
     def check(self, blob: Blob) -> None:
         with self._reading(blob):

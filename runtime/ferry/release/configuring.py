@@ -1,6 +1,7 @@
 """Everything of an installation but its releases: the launcher, the site's folders, the account and the unit."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -26,6 +27,23 @@ _SITE = """\
 # api_key = "${LLM_KEY}"
 """
 _SECRETS = "# NAME=value, one to a line. Settings refer to them as ${NAME}.\n"
+
+
+def refuse_occupied(installation: Installation, *, unit: bool) -> None:
+    """Raises: ConflictError where installing would overwrite, prune or take over what is not Ferry's."""
+    var, launcher = installation.layout.var, installation.launcher
+    stored = (*installation.releases.glob("*"), *installation.parts.glob("*"))
+    foreign = [path for path in stored if not re.fullmatch(r"\.?current|[0-9a-f]{64}|.+-[0-9a-f]{12}", path.name)]
+    if launcher.exists() and b"FERRY_PREFIX=" not in launcher.read_bytes():
+        foreign.append(launcher)
+    if installation.prefix is None:
+        foreign += (
+            [SYSTEM_COMMAND] if SYSTEM_COMMAND.exists() and SYSTEM_COMMAND.resolve() != launcher.resolve() else []
+        )
+    elif unit and not installation.layout.site_file.exists():
+        foreign += var.glob("*")
+    if foreign:
+        raise ConflictError(f"{foreign[0]} is not Ferry's, and is in the way. Move it, or choose another --prefix.")
 
 
 def write_launcher(installation: Installation) -> None:

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from ferry.errors import ConflictError
-from ferry.release.archive import MANIFEST, SIGNATURE, ReleaseFile
+from ferry.release.archive import ReleaseFile
 from ferry.release.installation import SYSTEM_COMMAND, Installation
 from ferry.release.launcher import launcher_script, write_release_script
+from ferry.release.manifest import MANIFEST, SIGNATURE
 
 
 def unpack_root(file: ReleaseFile, root: Path) -> None:

@@ -16,10 +16,9 @@ from typing import NoReturn
 from ferry.errors import FerryError, ForbiddenError, UsageError
 from ferry.files import write_atomically
 from ferry.process import SYSTEM_PATH
-from ferry.release.archive import MANIFEST
 from ferry.release.authorities import merged_store
 from ferry.release.launcher import through_loader
-from ferry.release.manifest import Interpreter, Manifest
+from ferry.release.manifest import MANIFEST, Interpreter, Manifest
 from ferry.release.mounts import PRISTINE, host_paths, mount_arguments
 from ferry.release.running import claim
 from ferry.settings.layout import Layout

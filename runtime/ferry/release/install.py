@@ -9,11 +9,11 @@ from ferry.errors import ConflictError, FerryError, UsageError
 from ferry.release import systemd
 from ferry.release.archive import ReleaseFile
 from ferry.release.checking import as_admin, record, run_checks
-from ferry.release.configuring import configure, prepare_site, write_launcher
+from ferry.release.configuring import configure, prepare_site, refuse_occupied, write_launcher
 from ferry.release.fitness import judge
 from ferry.release.host import examine
 from ferry.release.installation import Installation
-from ferry.release.running import any_service
+from ferry.release.running import any_service, stand_by
 from ferry.release.storing import Say, exclusively, missing_parts, point, store
 from ferry.release.trust import Trust
 from ferry.release.verifying import faults_in_tree
@@ -91,6 +91,7 @@ def install(file: ReleaseFile, wishes: Wishes, say: Say) -> Installed:
                 f"Release {current} is installed here, and this file holds {file.release}. "
                 f"To change to it, run: {installation.command} upgrade {file.path}"
             )
+        refuse_occupied(installation, unit=unit)
         settings, findings = check_host(file, wishes)
         say(check_lines(findings))
         # Without a unit nothing listens yet, so the port can still be changed.
@@ -105,7 +106,9 @@ def install(file: ReleaseFile, wishes: Wishes, say: Say) -> Installed:
             say("Starting ferry.service")
             systemd.enable()
             systemd.start(again=repaired or resettled or rewritten)
-        elif not wishes.checks:
+        elif repaired:
+            stand_by(layout)
+        if not (unit or wishes.checks):
             return Installed(settings)
         with any_service(layout):
             record(layout, "install", {"to": file.release})

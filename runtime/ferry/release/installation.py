@@ -37,6 +37,14 @@ class Installation:
             )
         return installation
 
+    @classmethod
+    def with_releases(cls) -> "Installation":
+        """The same, for commands that have no meaning in a container, whose one release is its root."""
+        installation = cls.of_host()
+        if installation.layout.system.resolve() == Path("/"):
+            raise FerryError("This Ferry is a container's image. Build another image, and keep the data's volume.")
+        return installation
+
     @property
     def layout(self) -> Layout:
         return Layout.under(self.prefix)

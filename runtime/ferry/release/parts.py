@@ -139,14 +139,24 @@ def decode_listing(listing: bytes, part: Part) -> list[Entry]:
     return entries
 
 
-def _open(source: IO[bytes], part: Part) -> tuple[tarfile.TarFile, bytes]:
-    stream = zstandard.ZstdDecompressor().stream_reader(source, read_size=CHUNK, closefd=False)
-    archive = tarfile.TarFile(fileobj=cast("IO[bytes]", stream))
-    first = archive.next()
+def _next_member(stream: IO[bytes]) -> int:
+    """Move to the next member's content and return its size. Parsing whole headers would slow an install."""
+    while True:
+        header = stream.read(-stream.tell() % tarfile.BLOCKSIZE + tarfile.BLOCKSIZE)[-tarfile.BLOCKSIZE :]
+        field = header[124:136]
+        size = int.from_bytes(field[1:]) if field[:1] == b"\x80" else int(field[:11], 8)
+        if header[156:157] not in (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK):
+            return size
+        stream.read(min(size, CHUNK))
+
+
+def _open(source: IO[bytes], part: Part) -> tuple[IO[bytes], bytes]:
+    stream = cast("IO[bytes]", zstandard.ZstdDecompressor().stream_reader(source, read_size=CHUNK, closefd=False))
+    size = _next_member(stream)
     # No row is longer than a path and a link's target, both escaped.
-    if first is None or first.size > 64 + part.files * 50_000:
+    if not 0 < size <= 64 + part.files * 50_000:
         raise ValueError("it has no file list")
-    return archive, stream.read(first.size)
+    return stream, stream.read(size)
 
 
 def read_entries(built: PartFile) -> list[Entry]:
@@ -163,14 +173,16 @@ def unpack_part(source: IO[bytes], part: Part, tree: Path, wanted: Callable[[Ent
         ValueError: the part is damaged.
     """
     try:
-        archive, listing = _open(source, part)
+        stream, listing = _open(source, part)
         tree.mkdir(parents=True, exist_ok=True)
         for entry in decode_listing(listing, part):
-            if archive.next() is None:
-                raise ValueError("it ends early")
+            if _next_member(stream) != entry.size:
+                raise ValueError(f"{entry.path} has the wrong size")
             if wanted is None or wanted(entry):
-                _create(f"{tree}/{entry.path}", entry, cast("IO[bytes]", archive.fileobj))
-    except (tarfile.TarError, zstandard.ZstdError) as error:
+                _create(f"{tree}/{entry.path}", entry, stream)
+            else:
+                stream.seek(entry.size, os.SEEK_CUR)
+    except zstandard.ZstdError as error:
         raise ValueError(str(error)) from None
     return listing
 
@@ -181,6 +193,11 @@ def _create(path: str, entry: Entry, stream: IO[bytes]) -> None:
     elif entry.kind == "link":
         Path(path).symlink_to(entry.content)
     else:
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.mode), "wb") as file:
+        file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.mode)
+        try:
             for done in range(0, entry.size, CHUNK):
-                file.write(stream.read(min(CHUNK, entry.size - done)))
+                chunk = stream.read(min(CHUNK, entry.size - done))
+                while chunk:
+                    chunk = chunk[os.write(file, chunk) :]
+        finally:
+            os.close(file)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from ferry.errors import FerryError, ForbiddenError
 from ferry.files import write_atomically
-from ferry.release.archive import MANIFEST, SIGNATURE, ReleaseFile
+from ferry.release.archive import ReleaseFile
 from ferry.release.installation import Installation
 from ferry.release.launcher import write_release_script
-from ferry.release.manifest import Manifest, Part
+from ferry.release.manifest import MANIFEST, SIGNATURE, Manifest, Part
 from ferry.release.parts import FILE_LIST, Entry, decode_listing, walk
 
 Say = Callable[[str], None]

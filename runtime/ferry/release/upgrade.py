@@ -187,6 +187,9 @@ def rollback(installation: Installation, say: Say) -> Changed:
             previous = installation.previous(current)
             if previous is None:
                 raise ConflictError(f"There is no release before {current} on this host to go back to.")
+            if is_running(installation.layout):
+                # With a mistake in site.toml, the service would stop and neither release would start.
+                load_settings(installation.layout)
             change = Pending(action="rollback", old=current, new=previous)
             write_atomically(installation.pending_file, change.encode())
         _just_switch(installation, switch, change)

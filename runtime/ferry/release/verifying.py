@@ -7,10 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from ferry.errors import FerryError
-from ferry.release.archive import MANIFEST, SIGNATURE
 from ferry.release.installation import Installation
 from ferry.release.launcher import release_script
-from ferry.release.manifest import Manifest, Part, release_id
+from ferry.release.manifest import MANIFEST, SIGNATURE, Manifest, Part, release_id
 from ferry.release.parts import FILE_LIST, Entry, describe, walk
 from ferry.release.storing import load_manifest, stored_entries
 from ferry.release.trust import Trust, signer_of
