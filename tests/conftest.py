@@ -40,8 +40,13 @@ def model():
 def catalogues(tmp_path_factory, image):
     """Taken once, or each test's service would start every server. A test that changes the bundle gets its own."""
     site = Site(tmp_path_factory.mktemp("catalogues"), image)
+    folder = site.layout.var / "catalogues"
     with site.serving():
-        return site.layout.var / "catalogues"
+        # On a busy machine the service is ready before its slowest server.
+        for name in site.built["servers"]:
+            if not (folder / f"{name}.json").exists():
+                site.ferry("tools", "accept", name, check=True)
+    return folder
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 from ferry.gateway.prompt import estimate_tokens
 from ferry.service.wiring import open_service
 from tests.talking import ask, text_of, with_counting_funcs
@@ -28,7 +30,7 @@ async def test_a_long_conversation_keeps_the_rules_and_the_active_skill_whole(si
     assert all(active.strip() in prompt and "Never quote a rate." in prompt for prompt in prompts[1:])
     assert finished.strip() not in prompts[-1]
     assert "My name is Ann" in prompts[-1]
-    misses = sum(not later.startswith(earlier) for earlier, later in zip(prompts, prompts[1:], strict=False))
+    misses = sum(not later.startswith(earlier) for earlier, later in pairwise(prompts))
     assert 1 <= misses <= 10
 
 

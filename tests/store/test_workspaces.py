@@ -50,7 +50,7 @@ async def test_an_upload_past_a_limit_leaves_the_old_file(workspace):
     workspace.save("big", b"x" * (2 * MB - 10))
     with pytest.raises(LimitError, match="max_workspace_mb"):
         await workspace.upload("more", chunks(), size=100)
-    assert os.listdir(workspace.folder / "报表") == ["五月.csv"]
+    assert [path.name for path in (workspace.folder / "报表").iterdir()] == ["五月.csv"]
     assert (workspace.folder / "报表/五月.csv").read_bytes() == b"old"
 
 
