@@ -65,6 +65,14 @@ def test_meaning_crosses_languages():
     ]
 
 
+def test_a_greeting_is_unrelated_to_what_it_only_resembles():
+    matcher = Matcher(Embedding((("Hello", "hi", "bicycle"), ("bicycle",))), None)
+    [match] = rank(matcher, "hi", ENTRIES[2:])
+    assert match.score > 0.5
+    assert not match.related
+    assert not match.clear
+
+
 def test_near_twins_are_left_to_the_model():
     twins = [ENTRIES[0], Entry("sprinkler", ENTRIES[0].texts)]
     assert [(m.clear, m.related) for m in rank(Matcher(Embedding(), None), "water plants", twins)] == [

@@ -65,14 +65,13 @@ class Matcher:
         pieces = _pieces(text)
         words = np.max([catalogue.words.scores(piece) for piece in pieces], axis=0)
         words += _PHRASE_IN_WORDS * np.any([catalogue.words.quoted(piece) for piece in pieces], axis=0)
-        cosines = await self._cosines(catalogue, documents, pieces) if text.strip() else None
-        if cosines is None:
-            scores, related = _WORD * words, words > 0.3
-        else:
-            scores, related = cosines + _WORD * words, cosines + _WORD * words > 0.25
+        by_meaning = await self._cosines(catalogue, documents, pieces) if text.strip() else None
+        cosines, floor = by_meaning or (None, 0.3 * _WORD)
+        scores = _WORD * words + (0 if cosines is None else cosines)
+        related = scores > floor
         first, *rest = np.argsort(-scores, kind="stable").tolist()
         lead = scores[first] - (scores[rest[0]] if rest else 0)
-        clear = _is_clear(None if cosines is None else cosines[first], words[first], lead)
+        clear = bool(related[first]) and _is_clear(None if cosines is None else cosines[first], words[first], lead)
         return [Match(entries[n].key, float(scores[n]), clear and n == first, bool(related[n])) for n in (first, *rest)]
 
     def _catalogue(self, documents: tuple[tuple[str, ...], ...]) -> _Catalogue:
@@ -84,14 +83,16 @@ class Matcher:
 
     async def _cosines(
         self, catalogue: _Catalogue, documents: Sequence[Sequence[str]], pieces: list[str]
-    ) -> Scores | None:
+    ) -> tuple[Scores, float] | None:
+        """The cosines, and the score below which an entry is unrelated."""
         if self._vectors is None:
             return None
         try:
             if catalogue.meaning is None:
                 async with self._indexing:
                     catalogue.meaning = catalogue.meaning or await MeaningIndex.of(documents, self._vectors)
-            return catalogue.meaning.scores(await self._vectors.fresh(pieces))
+            vectors = await self._vectors.fresh(pieces)
+            return catalogue.meaning.scores(vectors), catalogue.meaning.floor(vectors[0])
         except FerryError as error:
             log.warning("Matching by words alone: %s", error)
             return None
