@@ -39,7 +39,8 @@ async def test_the_new_protocol_over_stdio(real):
         assert "was declined" in (await real.call("mcp_sdk2__erase")).text
         await real.call("mcp_sdk2__grow")
         await until(lambda: "mcp_sdk2__extra" in real.tools)
-    assert '"initialize"' not in json.dumps(real.traces)
+    calls = [each["message"] for each in real.traces if each.get("message", {}).get("method") == "tools/call"]
+    assert "2026-07-28" in calls[0]["params"]["_meta"].values()
     assert (real.skills["sdk2"] / "filing/SKILL.md").exists()
 
 

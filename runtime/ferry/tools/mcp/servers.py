@@ -114,8 +114,10 @@ class McpServers:
             state = "off"
         elif server.pool.running:
             state = "running"
+        elif record is None:
+            state = "failed" if server.pool.last_error else "starting"
         else:
-            state = "failed" if server.pool.failing or record is None else "idle"
+            state = "failed" if server.pool.failing else "idle"
         return {
             "name": server.name,
             "state": state,
