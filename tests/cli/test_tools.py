@@ -68,7 +68,8 @@ def test_call_loads_none_of_the_services_libraries(live):
     )
     loaded = {line.split("|")[-1].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert done.stdout == "a\n" and "typer" in loaded
-    assert not loaded & {"pydantic", "fastapi", "sqlalchemy", "httpx", "rich", "asyncio", "cryptography", "yaml"}
+    # Not pydantic: Typer itself converts arguments with it.
+    assert loaded & {"dotenv", "fastapi", "sqlalchemy", "httpx", "rich", "asyncio", "cryptography", "yaml"} == set()
 
 
 @pytest.mark.parametrize("command", [["status"], ["tools"], ["ask", "hi"], ["chat"], ["user", "list"], ["audit"]])

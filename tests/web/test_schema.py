@@ -15,6 +15,8 @@ def test_no_request_ends_in_a_server_error(live, tmp_path):
     conversation = outcome(admin, send(admin, "Hello"))["conversation"]
     (tmp_path / "schemathesis.toml").write_text(
         f"""
+        headers = {{ Authorization = "Bearer {admin.key}", X-Requested-With = "ferry" }}
+
         # Otherwise nearly every request would end at "no such conversation".
         [parameters]
         "path.conversation" = "{conversation}"
@@ -25,7 +27,6 @@ def test_no_request_ends_in_a_server_error(live, tmp_path):
         """
     )
     options = {
-        "header": f"Authorization: Bearer {admin.key}",
         "checks": "not_a_server_error,status_code_conformance,response_schema_conformance",
         "phases": "fuzzing",
         "max-examples": EXAMPLES,

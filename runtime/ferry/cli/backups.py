@@ -23,17 +23,18 @@ def backup(
 ) -> None:
     """Save all the data and settings in one file. The service may go on running."""
     from ferry.release.checking import record
+    from ferry.release.wording import size
     from ferry.service.backup import write_backup
 
     layout = Installation.of_host().layout
     made = write_backup(layout, file)
     if is_listening(layout):
         record(layout, "backup", {"file": str(file.absolute())})
-    size = file.stat().st_size
+    length = file.stat().st_size
     if as_json:
-        print_json({"file": str(file), "size": size, "files": made.files, "left_out": made.left_out})
+        print_json({"file": str(file), "size": length, "files": made.files, "left_out": made.left_out})
         return
-    print(harmless(f"Wrote {file}: the database and {made.files:,} files, in {size / 1e6:,.1f} MB."))
+    print(harmless(f"Wrote {file}: the database and {made.files:,} files, in {size(length)}."))
     if made.left_out:
         note(f"Left out {len(made.left_out):,} links or special files, such as {made.left_out[0]}.")
     note("It holds secrets.env and every conversation, unencrypted: keep it as safe as the server.")

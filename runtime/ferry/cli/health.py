@@ -91,7 +91,7 @@ def doctor(
         with any_service(client.layout):
             results = client.post("/api/checks")
             facts = client.get("/api/status")
-    except FerryError as error:
+    except (FerryError, OSError) as error:
         _write_report(client, report, None, str(error))
         raise
     text = check_lines([CheckResult(**result) for result in results])

@@ -30,6 +30,8 @@ def print_json(data: object) -> None:
 
 
 def note(text: str) -> None:
+    # Where both streams go to one log, they stay in order.
+    sys.stdout.flush()
     print(harmless(text), file=sys.stderr, flush=True)
 
 

@@ -54,7 +54,7 @@ def _watch(service: int) -> int | None:
 
 
 def _start_again(installation: Installation, warn: Callable[[str], None]) -> NoReturn:
-    warn("The release is being changed. The service starts again afterwards.")
+    warn("The release is being changed, or a backup restored. The service starts again afterwards.")
     signal.signal(STAND_BY, signal.SIG_IGN)
     folder = os.open(installation.home, os.O_RDONLY)
     with suppress(OSError):

@@ -89,10 +89,10 @@ def _without_quotes(data: Any) -> Any:
 def _host(layout: Layout) -> str:
     installation, system = Installation.of(layout), os.uname()
     facts = {
-        "release": f"{installation.current()} in {installation.home}",
+        "release": _attempt(lambda: f"{installation.current()} in {installation.home}"),
         "system": _attempt(lambda: platform.freedesktop_os_release()["PRETTY_NAME"]),
         "kernel": f"{system.release} {system.machine}",
-        "systemd": f"{systemd.version()}, {'with' if installation.has_unit else 'without'} Ferry's unit",
+        "systemd": f"{systemd.version() or 'absent'}, {'with' if installation.has_unit else 'without'} Ferry's unit",
         "cores": len(os.sched_getaffinity(0)),
         **dict(_first_values("/proc/cpuinfo", "model name", "flags", "Features")),
         **dict(_first_values("/proc/meminfo", "MemTotal", "MemAvailable", "SwapTotal")),

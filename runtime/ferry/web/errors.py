@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -16,9 +16,7 @@ from ferry.gateway.faults import BusyError
 from ferry.service.accounts import UnauthorizedError
 from ferry.service.throttle import SlowDownError
 
-Kind = Literal["usage", "unauthorized", "forbidden", "not_found", "conflict", "limit", "slow_down", "failed"]
-
-_KINDS: dict[int, Kind] = {
+_KINDS = {
     401: "unauthorized",
     403: "forbidden",
     404: "not_found",
@@ -40,7 +38,7 @@ _STATUSES = {
 
 
 class Problem(BaseModel):
-    type: Kind
+    type: str = Field(description=f"usage, {', '.join(_KINDS.values())} or failed. Under /v1, also OpenAI's own.")
     message: str
 
 
