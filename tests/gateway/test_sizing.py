@@ -5,7 +5,7 @@ from ferry.gateway.sizing import Share, fit, share_of_host
 GIB = 2**30
 
 
-@pytest.mark.parametrize(("cores", "gib", "slots"), [(2, 2, 1), (2, 8, 1), (2, 16, 3), (2, 256, 4), (64, 256, 8)])
+@pytest.mark.parametrize(("cores", "gib", "slots"), [(2, 2, 1), (2, 8, 2), (2, 16, 4), (2, 256, 4), (64, 256, 8)])
 def test_slots_follow_memory_and_cores(cores, gib, slots):
     size = fit(Share(cores, gib * GIB), weights=GIB, slot_bytes=3 * GIB // 2)
     assert (size.threads, size.slots) == (cores, slots)

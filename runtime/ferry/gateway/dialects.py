@@ -1,11 +1,15 @@
 """Tools, calls and results as plain conversation, for a model whose server cannot be trusted with them."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ferry.gateway.chat import ChatRequest, Message, ToolCall, ToolSpec
+
+_TERSE_CHARACTERS = 200
+_SAYS_NOTHING: list[object] = [("additionalProperties", False), ("default", None), ("default", []), ("default", "")]
 
 
 @dataclass(frozen=True)
@@ -16,13 +20,14 @@ class Dialect:
     after_results: str
     # Trained to call or else refuse, so it cannot be left to decide, nor to answer, with its rules in force.
     eager: bool = False
+    terse: bool = False  # For a model with a small context, that reads only English.
 
     def render(self, request: ChatRequest) -> tuple[Message, ...]:
         """Alternating turns. A longer conversation renders to the same start, so the engine's cache holds."""
         later = {name for message in request.messages for name in message.offers}
         rules = [message.content for message in request.messages if message.role == "system"]
         if request.tools:
-            rules.append(self.rules.replace("{tools}", _tools(t for t in request.tools if t.name not in later)))
+            rules.append(self.rules.replace("{tools}", self._tools(t for t in request.tools if t.name not in later)))
         turns = [Message("system", "\n\n".join(rules))] if rules else []
         for message, following in zip(request.messages, (*request.messages[1:], None), strict=True):
             if message.role == "system":
@@ -37,7 +42,7 @@ class Dialect:
         return tuple(turns)
 
     def _turn(self, message: Message, offered: list[ToolSpec]) -> Message:
-        more = f"You now also have these tools:\n{_tools(offered)}" if offered else ""
+        more = f"You now also have these tools:\n{self._tools(offered)}" if offered else ""
         if message.role == "user":
             parts = [more, message.content]
         elif message.role == "tool":
@@ -53,9 +58,23 @@ class Dialect:
             return f"<tool_call>{_json(written)}</tool_call>"
         return "\n".join(f"<tool_call>\n{_json(call)}\n</tool_call>" for call in written)
 
+    def _tools(self, tools: Iterable[ToolSpec]) -> str:
+        return f"<tools>{_json([_terse(vars(tool)) if self.terse else vars(tool) for tool in tools])}</tools>"
 
-def _tools(tools: Iterable[ToolSpec]) -> str:
-    return f"<tools>{_json([vars(tool) for tool in tools])}</tools>"
+
+def _terse(node: Any) -> Any:
+    """The first sentences of each description, without their translations, and no keys that say nothing."""
+    if not isinstance(node, dict):
+        return [_terse(each) for each in node] if isinstance(node, list) else node
+    kept = {key: _terse(value) for key, value in node.items() if (key, value) not in _SAYS_NOTHING}
+    if isinstance(text := kept.get("description"), str):
+        first, *others = re.split(r"(?<=[.。])(?<!e\.g\.)(?<!i\.e\.)\s+", text)
+        for sentence in (each for each in others if not re.search("[\u4e00-\u9fff]", each)):
+            if len(first) + len(sentence) > _TERSE_CHARACTERS:
+                break
+            first += f" {sentence}"
+        kept["description"] = first
+    return kept
 
 
 def _json(value: Any) -> str:
@@ -79,13 +98,26 @@ Call a tool only when the request needs it. Otherwise answer in plain words.""",
 
 SMOLLM2 = Dialect(
     name="smollm2",
-    rules="""You have access to the following tools:
-{tools}
+    # The words that it was trained on. The tools come last, so that a changed list leaves the rest cached.
+    rules="""You are an expert in composing functions. You are given a question and a set of possible functions.
+Based on the question, you will need to make one or more function/tool calls to achieve the purpose.
+If none of the functions can be used, point it out and refuse to answer.
+If the given question lacks the parameters required by the function, also point it out.
 
-<tool_call>[{"name": "func_name", "arguments": {"argument": "value"}}]</tool_call>""",
+The output MUST strictly adhere to the following format, and NO other text MUST be included.
+The example format is as follows. Please make sure the parameter type is correct. \
+If no function call is needed, please make the tool calls an empty list '[]'.
+<tool_call>[
+{"name": "func_name1", "arguments": {"argument1": "value1", "argument2": "value2"}},
+... (more tool calls as required)
+]</tool_call>
+
+You have access to the following tools:
+{tools}""",
     listed=True,
-    after_results="Use this to answer my request in plain words.",
+    after_results="Using this result, answer my request in plain words.",
     eager=True,
+    terse=True,
 )
 
 

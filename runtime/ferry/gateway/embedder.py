@@ -60,7 +60,8 @@ class Embedder:
         sizes = [
             word for flag in ("--ctx-size", "--batch-size", "--ubatch-size") for word in (flag, str(self._context))
         ]
-        threads = str(min(share_of_host().cores, 4))
+        # Its threads wait for each other, so it crawls if it needs every core while the chat model is at work.
+        threads = str(min(share_of_host().cores // 2, 4) or 1)
         return [
             *("--model", str(self._path), "--embedding", *sizes),
             *("--parallel", "1", "--threads", threads, "--cache-ram", "0"),

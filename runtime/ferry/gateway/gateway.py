@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ferry.errors import FerryError, NotFoundError
 from ferry.gateway.chat import ChatRequest, Chunk, Completion, Message, Progress
+from ferry.gateway.deciding import Nearness
 from ferry.gateway.embedder import Embedder
 from ferry.gateway.engine import Engine
 from ferry.gateway.faults import BusyError, ModelError, PromptTooLongError, RejectedError, UnavailableError
@@ -34,14 +35,14 @@ _NO_MODEL = Model(context=8192)
 
 class Gateway:
     def __init__(self, layout: Layout, settings: Settings) -> None:
-        limit = settings.gateway.queue
-        self._upstreams = [UpstreamRoute(each, limit, settings.secrets.mask) for each in settings.upstreams]
+        embedding = _weights(layout, settings.embedding, "embedding")
+        self._embedder = Embedder(layout, embedding) if embedding else None
+        limit, nearness = settings.gateway.queue, Nearness(self.embed if embedding else None)
+        self._upstreams = [UpstreamRoute(each, limit, nearness, settings.secrets.mask) for each in settings.upstreams]
         self._unset = [reason for owner, reason in settings.unset.items() if owner.startswith("upstreams.")]
         wanted = settings.gateway.local_fallback or not (settings.upstreams or self._unset)
         chat = _weights(layout, settings.model, "chat") if wanted else None
-        self._local = LocalRoute(layout, chat, settings.model or _NO_MODEL, limit) if chat else None
-        embedding = _weights(layout, settings.embedding, "embedding")
-        self._embedder = Embedder(layout, embedding) if embedding else None
+        self._local = LocalRoute(layout, chat, settings.model or _NO_MODEL, limit, nearness) if chat else None
         self._introductions: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:

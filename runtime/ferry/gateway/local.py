@@ -3,10 +3,12 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 from ferry.gateway.chat import ChatRequest, Message
+from ferry.gateway.deciding import Nearness
 from ferry.gateway.dialects import dialect_for
 from ferry.gateway.engine import Engine
 from ferry.gateway.gguf import read_header
@@ -17,7 +19,7 @@ from ferry.gateway.queue import FairQueue
 from ferry.gateway.route import Route
 from ferry.gateway.sizing import fit, share_of_host
 from ferry.gateway.slots import Slots, common_start
-from ferry.gateway.steering import Steered
+from ferry.gateway.steering import Steered, with_reply
 from ferry.gateway.wire import Json, Wire
 from ferry.settings.gateway import Model
 from ferry.settings.layout import Layout
@@ -27,11 +29,12 @@ _COUNTS_KEPT = 20_000
 
 
 class LocalRoute(Route):
-    def __init__(self, layout: Layout, path: Path, settings: Model, queue: int) -> None:
+    def __init__(self, layout: Layout, path: Path, settings: Model, queue: int, nearness: Nearness) -> None:
         super().__init__(_NAME, path.stem, settings.context, FairQueue(_NAME, 1, queue))
         self.engine = Engine(layout, "chat", _NAME)
         self.threads = 0
         self._path = path
+        self._nearness = nearness
         self._settings = settings
         self._family = dialect_for()
         self._slots = Slots(self.engine, 1, "")
@@ -79,19 +82,16 @@ class LocalRoute(Route):
         await self.wait()
         opening = next((message.content for message in request.messages if message.role == "user"), "")
         owner = request.conversation or f"{request.user}:{hash(opening)}"
-        async with self._slots.take(owner, await self._prompt(request)) as slot:
-            options: Json = {"id_slot": slot, "return_progress": True}
-            wire = OpenAIWire(self.engine.connection, self.model, options)
-            if self.dialect is None:
-                yield wire
-            elif self.dialect.eager:
-                yield Steered(self.engine.connection, self.dialect, Guided(wire, self.dialect))
-            else:
-                yield Guided(wire, self.dialect)
+        if self.dialect and self.dialect.eager:
+            yield Steered(self.engine.connection, self.dialect, self._nearness, partial(self._slots.take, owner))
+            return
+        async with self._slots.take(owner, await self._prompt(request)) as seat:
+            wire = OpenAIWire(self.engine.connection, self.model, seat | {"return_progress": True})
+            yield Guided(wire, self.dialect) if self.dialect else wire
 
     async def _prompt(self, request: ChatRequest) -> str:
         if self.dialect:
-            request = ChatRequest(self.dialect.render(request))
+            request = ChatRequest(self.dialect.render(with_reply(request) if self.dialect.eager else request))
         body = OpenAIWire(self.engine.connection, self.model, {}).body(request)
         return str((await self.engine.connection.fetch("apply-template", body))["prompt"])
 

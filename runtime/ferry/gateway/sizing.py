@@ -24,8 +24,8 @@ class Size:
 
 
 def fit(share: Share, weights: int, slot_bytes: int) -> Size:
-    # The weights are mapped and then repacked for the CPU. Half of what remains is left to the tools and the host.
-    spare = max(share.memory - 2 * weights, 0) // 2
+    # The weights are mapped and then repacked for the CPU. A third of what remains is left to the tools and the host.
+    spare = max(share.memory - 2 * weights, 0) * 2 // 3
     slots = max(1, min(spare * 3 // 4 // max(slot_bytes, 1), max(4, share.cores // 2), _MOST_SLOTS))
     return Size(share.cores, slots, min(max(spare - slots * slot_bytes, 0) // MIB, 4096))
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from ferry.gateway.engine import Engine
 from ferry.gateway.faults import ModelError
+from ferry.gateway.wire import Json
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ class Slot:
     number: int
     owner: str = ""
     prompt: str = ""
+    set_aside: str = ""  # The engine keeps a prompt in its memory when more than half of it would be lost.
     used: float = 0
     busy: bool = False
 
@@ -43,15 +45,19 @@ class Slots:
         self._kept = ""
 
     @asynccontextmanager
-    async def take(self, owner: str, prompt: str) -> AsyncIterator[int]:
-        """The queue admits no more requests than there are slots."""
+    async def take(self, owner: str, prompt: str) -> AsyncIterator[Json]:
+        """Yields the options that name the slot. The queue admits no more requests than there are slots."""
         free = [slot for slot in self._slots if not slot.busy]
         slot = min(free, key=lambda slot: (slot.owner != owner, slot.used))
         slot.busy = True
         try:
             await self._fill(slot, prompt)
+            if slot.owner != owner:
+                slot.set_aside = ""
+            elif len(common_start(slot.prompt, prompt)) < len(slot.prompt) / 2:
+                slot.set_aside = slot.prompt
             slot.owner, slot.prompt = owner, prompt
-            yield slot.number
+            yield {"id_slot": slot.number}
         finally:
             slot.busy, slot.used = False, time.monotonic()
 
@@ -59,10 +65,10 @@ class Slots:
         """Have this start of many prompts ready, from the disk if an earlier run left it there."""
         self._kept = prefix
         file = self._engine.folder / self._file_name()
-        async with self.take("", "") as number:
-            slot = self._slots[number]
+        async with self.take("", "") as seat:
+            slot = self._slots[seat["id_slot"]]
             if not (file.exists() and await self._act(slot, "restore", file.name)):
-                await self._engine.connection.fetch("completion", {"prompt": prefix, "n_predict": 0, "id_slot": number})
+                await self._engine.connection.fetch("completion", {"prompt": prefix, "n_predict": 0} | seat)
                 for stale in self._engine.folder.glob("*.slot"):
                     stale.unlink()
                 if await self._act(slot, "save", "saving.slot"):
@@ -74,7 +80,7 @@ class Slots:
         def shared(other: str) -> int:
             return len(common_start(other, prompt))
 
-        enough = shared(slot.prompt) + _WORTH_COPYING
+        enough = max(shared(slot.prompt), shared(slot.set_aside)) + _WORTH_COPYING
         donor = max(self._slots, key=lambda other: 0 if other.busy else shared(other.prompt))
         if not donor.busy and shared(donor.prompt) > max(enough, shared(self._kept) + _WORTH_COPYING):
             # A file removed this soon does not reach the disk.

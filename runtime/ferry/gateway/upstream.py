@@ -14,6 +14,7 @@ from ferry.errors import FerryError
 from ferry.gateway.anthropic_wire import VERSION_HEADER, AnthropicWire
 from ferry.gateway.chat import ChatRequest, Message, Reasoning, Text, ToolSpec
 from ferry.gateway.connection import Connection
+from ferry.gateway.deciding import Nearness
 from ferry.gateway.dialects import dialect_for
 from ferry.gateway.faults import ModelError, PromptTooLongError, RejectedError, UnavailableError
 from ferry.gateway.guided import Guided
@@ -59,7 +60,7 @@ def _trusted_authorities() -> ssl.SSLContext:
 
 
 class UpstreamRoute(Route):
-    def __init__(self, settings: Upstream, queue: int, mask: Callable[[str], str]) -> None:
+    def __init__(self, settings: Upstream, queue: int, nearness: Nearness, mask: Callable[[str], str]) -> None:
         root, self._version = split_url(settings.url)
         self.url = mask(f"{root.copy_with(userinfo=b'')}{self._version}")
         name = f"The upstream {settings.model} at {self.url}"
@@ -68,6 +69,7 @@ class UpstreamRoute(Route):
         self.error = ""
         self.not_before = 0.0  # The moment that its Retry-After named, if it sent one.
         self._settings = settings
+        self._nearness = nearness
         self._found = False
         self._finding = asyncio.Lock()
         self._rest: asyncio.Task[None] | None = None
@@ -182,7 +184,7 @@ class UpstreamRoute(Route):
                 self.dialect = dialect_for(self.model, *(str(properties.get(key)) for key in _NAMING_PROPERTIES))
                 self._caller = Guided(self._wire, self.dialect)
                 if self.dialect.eager and "chat_template" in properties:
-                    self._caller = Steered(self._connection, self.dialect, self._caller)
+                    self._caller = Steered(self._connection, self.dialect, self._nearness)
             self._found = True
 
     async def _calls_natively(self) -> bool:

@@ -49,8 +49,7 @@ def refusal(error: FerryError, param: str | None = None) -> JSONResponse:
     status, body = described(error, param)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if isinstance(error, BusyError | SlowDownError):
-        seconds = error.retry_after if isinstance(error, BusyError) else error.seconds
-        headers["Retry-After"] = str(max(math.ceil(seconds), 1))
+        headers["Retry-After"] = str(max(math.ceil(error.retry_after), 1))
     if status == 502:
         # The official clients repeat any 5xx, which would run a task's calls again.
         headers["X-Should-Retry"] = "false"

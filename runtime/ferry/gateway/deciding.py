@@ -1,0 +1,96 @@
+"""Whether a small model's call is wanted. It would call something for "Hello", so it gets only one vote of three.
+
+The weights were set on the even ids of the tool-call benchmark, and on messages apart from the small-talk benchmark's.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ferry.gateway.chat import ToolSpec
+from ferry.gateway.faults import UnavailableError
+from ferry.gateway.wire import Json
+
+Embed = Callable[[Sequence[str]], Awaitable[list[list[float]]]]
+
+# A request no nearer than this to any tool is answered without reading the tools at all.
+UNRELATED = 0.22
+# "And in London?" is near no tool, but follows on from one.
+FOLLOWING_ON = 0.33
+_ENOUGH = 0.42
+_USUAL_LEANING, _STRONGEST_LEANING = 7, 12
+_VECTORS_KEPT = 512
+_WORD = re.compile(r"[^\W\d_]+|\d[\d,.]*")
+_COMMON = frozenset({"what", "with", "that", "this", "from", "given", "based", "speci", "using", "which", "about"})
+
+
+@dataclass(frozen=True)
+class Evidence:
+    nearness: float  # Of the request to the tool's description: a cosine.
+    leaning: float  # The model's log odds for some tool, against answering by itself.
+    grounding: float = 1  # From -1, where it made up every required argument, to 1, where the request holds them all.
+
+    @property
+    def enough(self) -> bool:
+        leaning = min(self.leaning, _STRONGEST_LEANING) - _USUAL_LEANING
+        return self.nearness + 0.03 * leaning + 0.12 * self.grounding >= _ENOUGH
+
+    def __str__(self) -> str:
+        return f"nearness {self.nearness:.2f}, leaning {self.leaning:.1f}, grounding {self.grounding:.1f}"
+
+
+class Nearness:
+    """By meaning where there is an embedding model, and by shared words where there is none."""
+
+    def __init__(self, embed: Embed | None) -> None:
+        self._embed = embed
+        self._vectors: dict[str, list[float]] = {}
+
+    async def of(self, request: str, tools: Sequence[ToolSpec]) -> dict[str, float]:
+        texts = {tool.name: f"{_spoken(tool.name)}: {tool.description[:300]}" for tool in tools}
+        if self._embed:
+            with suppress(UnavailableError):
+                return await self._by_meaning(self._embed, request, texts)
+        return {name: 0.27 + 0.1 * min(len(_stems(request) & _stems(text)), 3) for name, text in texts.items()}
+
+    async def _by_meaning(self, embed: Embed, request: str, texts: dict[str, str]) -> dict[str, float]:
+        known = {text: self._vectors[text] for text in texts.values() if text in self._vectors}
+        new = [text for text in texts.values() if text not in known]
+        asked, *vectors = await embed([request, *new])
+        known |= zip(new, vectors, strict=True)
+        self._vectors = known | (self._vectors if len(self._vectors) < _VECTORS_KEPT else {})
+        return {name: sum(a * b for a, b in zip(asked, known[text], strict=True)) for name, text in texts.items()}
+
+
+def grounding(tool: ToolSpec, arguments: Json, text: str) -> float:
+    properties, said = tool.parameters["properties"], _words(text)
+    required = [name for name in tool.parameters.get("required", ()) if "enum" not in properties.get(name, {})]
+    values = [words for name in required for value in _leaves(arguments.get(name)) if (words := _words(value))]
+    if not values:
+        return 0
+    share = 2 * sum(bool(words & said) for words in values) / len(values) - 1
+    # The model writes its arguments in English, where a request in Chinese cannot show them.
+    return max(share, 0) if re.search(r"[^\W\x00-\u024f]", text) else share
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(each)
+    elif not isinstance(value, bool | None):
+        yield str(value)
+
+
+def _words(text: str) -> set[str]:
+    """Numbers lose their zeros and points, so that 5% is found in 0.05."""
+    return {re.sub("[,.]", "", word).strip("0")[:5] for word in _WORD.findall(text.lower())} - {""}
+
+
+def _stems(text: str) -> set[str]:
+    return {word for word in _words(text) if len(word) > 3} - _COMMON
+
+
+def _spoken(name: str) -> str:
+    return re.sub(r"[_.-]+|(?<=[a-z])(?=[A-Z])", " ", name.rpartition("__")[2])

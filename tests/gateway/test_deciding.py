@@ -1,0 +1,32 @@
+import pytest
+
+from ferry.gateway.chat import ToolSpec
+from ferry.gateway.deciding import Evidence, Nearness, grounding
+from tests.gateway.gateways import CLOCK, WEATHER
+
+LOAN = ToolSpec("loan", "", {"properties": {"kind": {"enum": ["fixed"]}}, "required": ["sum", "rate", "kind"]})
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "text", "expected"),
+    [
+        (WEATHER, {"city": "Asia/Tokyo", "days": 3}, "And in tokyo?", 1),
+        (WEATHER, {"city": "New York"}, "Hello", -1),
+        (WEATHER, {"city": "Tokyo"}, "东京天气如何？", 0),
+        (CLOCK, {}, "Hello", 0),
+        (LOAN, {"sum": 25000, "rate": 0.05, "kind": "fixed"}, "Borrow $25,000 at 5%.", 1),
+        (LOAN, {"sum": 25000, "rate": 0.07, "kind": "fixed"}, "Borrow $25,000.", 0),
+    ],
+)
+def test_grounding_is_how_much_of_a_call_the_request_holds(tool, arguments, text, expected):
+    assert grounding(tool, arguments, text) == expected
+
+
+def test_a_confident_model_is_not_enough_for_a_call():
+    assert not Evidence(nearness=0.15, leaning=30, grounding=-1).enough
+    assert Evidence(nearness=0.4, leaning=12, grounding=1).enough
+
+
+async def test_without_an_embedding_model_shared_words_count():
+    near = await Nearness(None).of("What is the weather like?", (WEATHER, CLOCK))
+    assert near["weather"] > near["clock"]
