@@ -69,11 +69,16 @@ class Network:
 
     def _not_granted(self, host: str, port: int | None) -> ForbiddenError:
         wanted = endpoint(host, port)
+        if (canonical(host), port) == ("127.0.0.1", self._own_port):
+            return self._is_ferry(wanted)
         entries = ", ".join(f'"{entry}"' for entry in (*self._entries, wanted))
         return self._refuse(
             f"{self._owner} may not reach {wanted}. To allow it, put this under [{self._owner}] in site.toml and "
             f"restart Ferry: network = [{entries}]"
         )
+
+    def _is_ferry(self, wanted: str) -> ForbiddenError:
+        return self._refuse(f"{self._owner} may not reach {wanted}: it is Ferry's own port")
 
     def _answer_lookup(self, names: socket.socket) -> None:
         # Nothing is looked up for real, so a name cannot carry data out.
@@ -150,7 +155,7 @@ class Network:
         # Judged by where the connection really ended, before a byte is sent: a name can resolve to anything.
         if port == self._own_port and _is_local(outside[1]):
             outside[1].close()
-            raise self._refuse(f"{self._owner} may not reach {endpoint(host, port)}: it is Ferry's own port")
+            raise self._is_ferry(endpoint(host, port))
         return outside
 
 

@@ -5,7 +5,7 @@ from ferry.tools.mcp import browser
 from ferry.tools.policy import rule
 from tests.sandbox.rig import trust, until, web_server
 
-PAGE = '<title>内网</title><h1>本月营收</h1><a href="/report.csv">下载</a>'
+PAGE = '<title>内网</title><h1>本月营收</h1><a href="/report.csv">下载</a><img src="/missing.png">'
 DOWNLOAD = (200, {"Content-Type": "text/csv", "Content-Disposition": 'attachment; filename="report.csv"'}, "a,b")
 
 

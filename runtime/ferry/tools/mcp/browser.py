@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -16,6 +17,7 @@ from ferry.tools.mcp.content import outcome_of
 from ferry.tools.tool import Outcome, Tool
 
 CHROMIUM = "/usr/bin/chromium-headless-shell"
+_CONSOLE_LOGS = "console-????-??-??T??-??-??-???Z.log"
 
 
 def _tools(names: str) -> frozenset[str]:
@@ -69,8 +71,13 @@ async def call(client: Client, name: str, arguments: dict[str, Any], workspace: 
         page = outcome_of(await client.call_tool("browser_snapshot", {}))
         if page.status == "ok":
             events = re.sub(r"### Page\n(?:- .*\n?)*", "", outcome.text).strip()
-            return replace(outcome, text=f"{events}\n{page.text}".strip())
-    return outcome
+            outcome = replace(outcome, text=f"{events}\n{page.text}".strip())
+    # Playwright also leaves a log for each page with an error in it. `browser_console_messages` has the same lines.
+    for log in workspace.glob(_CONSOLE_LOGS):
+        with suppress(OSError):
+            log.unlink()
+    text = re.sub(r"^- New console entries: .*\n?", "", outcome.text, flags=re.MULTILINE)
+    return replace(outcome, text=re.sub(r"### Events\n(?!- )", "", text).strip())
 
 
 def _refuse_overwriting(name: str, filename: object, workspace: Path) -> None:
