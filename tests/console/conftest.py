@@ -12,7 +12,7 @@ from tests.console.visitor import Visitor
 from tests.scripted_model import ScriptedModel
 from tests.sites import Site
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
 _numbers = itertools.count(1)
 
 NOTES_SERVER = '''

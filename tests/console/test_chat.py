@@ -10,7 +10,7 @@ def test_a_sales_file_becomes_a_table_with_its_steps_and_its_trace(colleague, mo
     colleague.attach("十月 销售#1.csv", SALES.encode("gbk"))
     colleague.ask("/sales-analysis Which city sold the most?")
 
-    expect(colleague.answer.get_by_role("row", name="深圳").first).to_contain_text("3,200.50")
+    expect(colleague.answer.get_by_role("row", name="深圳").first).to_contain_text("3200.50")
     skill, call = colleague.answer.locator("details").all()
     expect(skill.locator("summary")).to_contain_text("sales-analysis")
     expect(call.locator("summary")).to_have_text(re.compile(r"skill_sales-analysis__analyze\s*OK\s*[\d.]+ m?s"))

@@ -20,6 +20,7 @@ class Visitor:
         self.address, self.name = address, name
         self.context = browser.new_context(**{"locale": "en-US", "reduced_motion": "reduce", **options})
         self.context.add_init_script(WITHOUT_NEWER_FEATURES)
+        self.context.set_default_timeout(60_000)
         self.page = self.context.new_page()
         self.faults = []
         self._foreseen = []

@@ -13,9 +13,9 @@ const REFRESH_MS = 5000;
 export function Health() {
   const status = useGet("status");
   useEffect(() => {
-    const timer = setInterval(status.reload, REFRESH_MS);
-    return () => clearInterval(timer);
-  }, []);
+    const timer = setTimeout(status.reload, REFRESH_MS);
+    return () => clearTimeout(timer);
+  }, [status.value, status.error]);
   return html`
     <${Loaded} from=${status}>
       ${(value) => html`<${Service} ...${value} /><${Models} ...${value.gateway} /><${Servers} ...${value} onChange=${status.reload} />`}

@@ -19,6 +19,7 @@ export function Tools() {
   ];
   function show(all) {
     const rows = all.filter((tool) => `${tool.name} ${tool.description}`.toLowerCase().includes(search.toLowerCase()));
+    rows.sort((first, second) => first.name.localeCompare(second.name));
     if (!rows.length) return html`<${Empty} icon="tool" title=${t("Nothing matches.")} />`;
     return html`<${Table} label=${t("Tools")} columns=${columns} rows=${rows} />`;
   }

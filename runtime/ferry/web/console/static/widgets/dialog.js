@@ -1,3 +1,4 @@
+import { route } from "../core/route.js";
 import { signal } from "../core/signal.js";
 import { t } from "../core/translate.js";
 import { html, useId, useLayoutEffect, useRef } from "../core/view.js";
@@ -10,7 +11,9 @@ const shown = signal(null);
 export const openDialog = shown.set;
 export const closeDialog = () => shown.set(null);
 
+/** A dialog belongs to its page and its user, and closes when either changes. */
 export function Dialogs() {
+  useLayoutEffect(() => closeDialog, [route.use()]);
   return shown.use();
 }
 
