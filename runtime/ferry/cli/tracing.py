@@ -21,7 +21,7 @@ def trace(
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a conversation step by step. It has each exact prompt, what was offered and why, each call and its messages."""
+    """Show a conversation step by step. It has each exact prompt, what was offered and why, and each call."""
     found = Client(user).get(f"/api/conversations/{step(conversation)}/trace")
     if as_json:
         print_json(found)
