@@ -21,7 +21,6 @@ from ferry.agent.choosing import Choice
 from ferry.agent.loop import spec_of
 from ferry.agent.prompt import render
 from ferry.cli.output import table
-from ferry.files import write_atomically
 from ferry.service.wiring import Service, open_service
 from ferry.settings.layout import Layout
 from ferry.store.events import Compacted, Offered, UserSaid
@@ -80,7 +79,9 @@ def fill(folder: Path, published: Sequence[Skill], count: int) -> None:
     """Published skills, over and over under new names."""
     for number, skill in zip(range(count), itertools.cycle(published), strict=False):
         head = f"name: {skill.name}-{number}\ndescription: {json.dumps(skill.description, ensure_ascii=False)}"
-        write_atomically(folder / f"{skill.name}-{number}/SKILL.md", f"---\n{head}\n---\n{skill.body}")
+        file = folder / f"{skill.name}-{number}/SKILL.md"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"---\n{head}\n---\n{skill.body}", encoding="utf-8")
 
 
 async def first_prompt(service: Service, text: str) -> int:
@@ -144,6 +145,8 @@ async def _steps(service: Service, layout: Layout, number: int) -> list[float]:
 
 async def measure(installed: Layout, cases: Path) -> None:
     async with borrowed(installed) as service:
+        if not (service.gateway.can_embed and service.gateway.has_local_model):
+            raise SystemExit(f"{installed.content} lacks the chat or the embedding model. Install the whole starter.")
         published = find_skills([cases / "public"], service.layout.cache / "published").skills
         await routing(service, cases / "routing")
         print()
