@@ -2,7 +2,7 @@
 
     python -m benchmarks.small_talk --prefix DIR
 
-DIR holds an installed starter bundle. A model wrote these messages, and none of them was used in tuning.
+DIR holds an installed starter bundle. A model wrote these messages, and the decision to call was not tuned on them.
 """
 
 import argparse
@@ -39,11 +39,12 @@ MESSAGES = (
     "Are you a robot?",
     "早上好",
 )
-_REFUSAL = re.compile(r"\b(tools?|functions?)\b|tool_call|cannot be answered", re.IGNORECASE)
+# A refusal, or an echo of the prompt's markup or date.
+_NO_ANSWER = re.compile(r"\b(tools?|functions?)\b|</?\w+>|cannot be answered|today is", re.IGNORECASE)
 
 
 def is_plain_answer(report: Report) -> bool:
-    return report.status == "done" and not report.calls and bool(report.answer) and not _REFUSAL.search(report.answer)
+    return report.status == "done" and not report.calls and bool(report.answer) and not _NO_ANSWER.search(report.answer)
 
 
 async def ask(service: Service, text: str) -> Report:

@@ -30,3 +30,8 @@ def test_a_confident_model_is_not_enough_for_a_call():
 async def test_without_an_embedding_model_shared_words_count():
     near = await Nearness(None).of("What is the weather like?", (WEATHER, CLOCK))
     assert near["weather"] > near["clock"]
+
+
+async def test_naming_a_file_brings_every_tool_nearer():
+    plain, named = [await Nearness(None).of(text, (CLOCK,)) for text in ("What is in it?", "What is in plan.docx?")]
+    assert named["clock"] > plain["clock"]

@@ -77,7 +77,7 @@ async def test_the_local_model_takes_over_and_comes_back_after_it_is_killed(layo
         upstream(model.fail(429, headers={"Retry-After": "3000"})), layout=layout, model=LOCAL
     ) as gateway:
         story = ChatRequest((Message("user", "Tell a long story."),), temperature=0)
-        with pytest.raises(UnavailableError, match="local model"):
+        with pytest.raises(UnavailableError, match=r"local model.*signal 9.*started again"):
             async with aclosing(gateway.chat(story)) as chunks:
                 killed = None
                 async for chunk in chunks:

@@ -23,6 +23,7 @@ _ENOUGH = 0.42
 _USUAL_LEANING, _STRONGEST_LEANING = 7, 12
 _VECTORS_KEPT = 512
 _WORD = re.compile(r"[^\W\d_]+|\d[\d,.]*")
+_FILE_OR_PAGE = re.compile(r"https?://|\w\.(txt|md|log|csv|tsv|json|xml|html|pdf|docx?|xlsx?|pptx?|png|jpe?g)\b", re.I)
 _COMMON = frozenset({"what", "with", "that", "this", "from", "given", "based", "speci", "using", "which", "about"})
 
 
@@ -50,6 +51,11 @@ class Nearness:
 
     async def of(self, request: str, tools: Sequence[ToolSpec]) -> dict[str, float]:
         texts = {tool.name: f"{_spoken(tool.name)}: {tool.description[:300]}" for tool in tools}
+        # No model knows what is in a file or on a page, however the question about it is worded.
+        extra = 0.15 if _FILE_OR_PAGE.search(request) else 0
+        return {name: near + extra for name, near in (await self._measured(request, texts)).items()}
+
+    async def _measured(self, request: str, texts: dict[str, str]) -> dict[str, float]:
         if self._embed:
             with suppress(UnavailableError):
                 return await self._by_meaning(self._embed, request, texts)

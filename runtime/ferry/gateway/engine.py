@@ -8,8 +8,8 @@ import re
 import signal
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 _LONGEST_PAUSE = 60
+_DYING_SECONDS = 5  # Its sockets close before its memory is freed.
 
 
 class Engine:
@@ -48,6 +49,7 @@ class Engine:
         client = httpx.AsyncClient(transport=transport, base_url="http://localhost", timeout=None, trust_env=False)
         self.connection = Connection(name, client, silence=None)
         self._settled = asyncio.Event()
+        self._ended = asyncio.Event()  # A new one for each process.
         self._task: asyncio.Task[None] | None = None
 
     def start(self, arguments: Callable[[], Sequence[str]]) -> None:
@@ -67,6 +69,20 @@ class Engine:
         await self._settled.wait()
         if self.state == "failed":
             raise UnavailableError(self.error)
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """Words a broken connection as what it means here: the engine has died."""
+        await self.wait()
+        ended = self._ended
+        try:
+            yield
+        except UnavailableError:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), _DYING_SECONDS)
+            if not ended.is_set():
+                raise
+            raise UnavailableError(f"{self.error} It is being started again, so ask again.") from None
 
     def status(self) -> Json:
         facts = {"cpu_variant": self.cpu_variant, "pid": self.pid, "restarts": max(self.starts - 1, 0)}
@@ -88,6 +104,8 @@ class Engine:
                 self._settled.clear()
             else:
                 self._fail(self.error)
+            self._ended.set()
+            self._ended = asyncio.Event()
             pause = 0.5 if time.monotonic() - began > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
             await asyncio.sleep(pause)
 

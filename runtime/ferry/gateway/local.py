@@ -82,12 +82,13 @@ class LocalRoute(Route):
         await self.wait()
         opening = next((message.content for message in request.messages if message.role == "user"), "")
         owner = request.conversation or f"{request.user}:{hash(opening)}"
-        if self.dialect and self.dialect.eager:
-            yield Steered(self.engine.connection, self.dialect, self._nearness, partial(self._slots.take, owner))
-            return
-        async with self._slots.take(owner, await self._prompt(request)) as seat:
-            wire = OpenAIWire(self.engine.connection, self.model, seat | {"return_progress": True})
-            yield Guided(wire, self.dialect) if self.dialect else wire
+        async with self.engine.serving():
+            if self.dialect and self.dialect.eager:
+                yield Steered(self.engine.connection, self.dialect, self._nearness, partial(self._slots.take, owner))
+                return
+            async with self._slots.take(owner, await self._prompt(request)) as seat:
+                wire = OpenAIWire(self.engine.connection, self.model, seat | {"return_progress": True})
+                yield Guided(wire, self.dialect) if self.dialect else wire
 
     async def _prompt(self, request: ChatRequest) -> str:
         if self.dialect:
@@ -108,7 +109,7 @@ class LocalRoute(Route):
         self.queue.capacity = properties["total_slots"]
         file = self._path.stat()
         identity = f"{properties['build_info']} {self.model} {file.st_size} {file.st_mtime_ns} {self.queue.capacity}"
-        self._slots = Slots(self.engine, self.queue.capacity, identity)
+        self._slots = Slots(self.engine, self.queue.capacity, identity, self._slots.kept)
 
     def _arguments(self) -> list[str]:
         header = read_header(self._path)
@@ -123,5 +124,7 @@ class LocalRoute(Route):
             *("--model", str(self._path), "--ctx-size", str(context * slots), "--parallel", str(slots)),
             *("--threads", str(self.threads), "--reasoning", "auto" if self._settings.reasoning else "off"),
             *("--cache-ram", str(size.cache_mib), "--no-cache-idle-slots", "--no-kv-unified"),
+            # Progress, a hang-up and the other users' next tokens all wait for the end of a batch.
+            *("--batch-size", "256", "--ubatch-size", "256"),
             *("--slot-save-path", str(self.engine.folder)),
         ]

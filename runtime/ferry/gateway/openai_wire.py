@@ -46,6 +46,7 @@ class OpenAIWire:
         return body | request.sampling | self._extra_body
 
     async def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
+        conceded = set(self._conceded)
         while True:
             body = self.body(request)
             reply = _Reply(json.dumps(body, ensure_ascii=False))
@@ -57,6 +58,7 @@ class OpenAIWire:
                 break
             except ModelError as error:
                 if reply.begun or not self._concede(str(error), request, body):
+                    self._conceded = conceded  # They did not help, so the error only quoted the request.
                     raise
         if not reply.finished:
             raise UnavailableError(f"{self._connection.name} ended its reply before it was complete.")

@@ -1,5 +1,6 @@
 """One model behind the gateway: its queue, its way of calling tools, and asking again until a reply is sound."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, aclosing
@@ -15,6 +16,7 @@ from ferry.gateway.splitter import Splitter
 from ferry.gateway.wire import Ending, Json, Wire
 
 ATTEMPTS = 3
+_IMAGE = re.compile(r"[A-Za-z0-9+/]{2000,}")
 _QUOTED = 1500  # Characters of a faulty reply that the model is shown again.
 
 
@@ -105,6 +107,6 @@ def _tallied(done: Completion, reply: Splitter, ending: Ending, shown: str) -> C
         text=done.text + shown,
         reasoning=done.reasoning + reply.reasoning,
         usage=Usage(before.prompt + now.prompt, before.cached + now.cached, before.completion + now.completion),
-        sent=ending.sent,
+        sent=_IMAGE.sub("(an image)", ending.sent),
         notes=done.notes + ending.notes,
     )

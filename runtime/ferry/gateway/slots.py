@@ -37,12 +37,12 @@ class Slot:
 
 
 class Slots:
-    def __init__(self, engine: Engine, count: int, identity: str) -> None:
+    def __init__(self, engine: Engine, count: int, identity: str, kept: str = "") -> None:
         """`identity` changes whenever a saved slot would no longer suit the engine."""
         self._engine = engine
         self._slots = [Slot(number) for number in range(count)]
         self._identity = identity
-        self._kept = ""
+        self.kept = kept
 
     @asynccontextmanager
     async def take(self, owner: str, prompt: str) -> AsyncIterator[Json]:
@@ -63,7 +63,7 @@ class Slots:
 
     async def keep(self, prefix: str) -> None:
         """Have this start of many prompts ready, from the disk if an earlier run left it there."""
-        self._kept = prefix
+        self.kept = prefix
         file = self._engine.folder / self._file_name()
         async with self.take("", "") as seat:
             slot = self._slots[seat["id_slot"]]
@@ -82,18 +82,18 @@ class Slots:
 
         enough = max(shared(slot.prompt), shared(slot.set_aside)) + _WORTH_COPYING
         donor = max(self._slots, key=lambda other: 0 if other.busy else shared(other.prompt))
-        if not donor.busy and shared(donor.prompt) > max(enough, shared(self._kept) + _WORTH_COPYING):
+        if not donor.busy and shared(donor.prompt) > max(enough, shared(self.kept) + _WORTH_COPYING):
             # A file removed this soon does not reach the disk.
             passing = self._engine.folder / f"passing-{slot.number}.copy"
             try:
                 _ = await self._act(donor, "save", passing.name) and await self._act(slot, "restore", passing.name)
             finally:
                 passing.unlink(missing_ok=True)
-        elif shared(self._kept) > enough and (self._engine.folder / self._file_name()).exists():
+        elif shared(self.kept) > enough and (self._engine.folder / self._file_name()).exists():
             await self._act(slot, "restore", self._file_name())
 
     def _file_name(self) -> str:
-        return f"{hashlib.sha256((self._identity + self._kept).encode(errors='replace')).hexdigest()[:16]}.slot"
+        return f"{hashlib.sha256((self._identity + self.kept).encode(errors='replace')).hexdigest()[:16]}.slot"
 
     async def _act(self, slot: Slot, action: str, file_name: str) -> bool:
         try:

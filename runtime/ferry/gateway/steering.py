@@ -13,7 +13,7 @@ from ferry.gateway.dialects import Dialect
 from ferry.gateway.faults import UnavailableError
 from ferry.gateway.schemas import calls_schema, misfit
 from ferry.gateway.wire import Ending, Json, Pieces, RawCall
-from ferry.gateway.written_calls import parse_json
+from ferry.gateway.written_calls import find_written
 
 # Gives the options that put a prompt in the right slot of the engine.
 Seat = Callable[[str], AbstractAsyncContextManager[Json]]
@@ -81,7 +81,7 @@ class Steered:
         elif nearness:
             work.notes.append(f"No call: no tool is near the request (nearness {max(nearness.values()):.2f}).")
         if not work.calls and not (nearness and after_results):
-            async with aclosing(self._seated(work, replace(request, tools=()), self._answer(work))) as pieces:
+            async with aclosing(self._seated(work, _plain(request), self._answer(work))) as pieces:
                 async for piece in pieces:
                     yield piece
         yield work.ending()
@@ -121,24 +121,26 @@ class Steered:
                     yield piece
 
     async def _write_calls(self, work: _Work) -> None:
-        """A grammar fixes the order of the arguments, which costs accuracy, so it comes second."""
+        """The schemas' grammar cannot take over a call that is open already, so it is the second resort."""
         request = work.request
         schema = calls_schema(request.tools, parallel=True)
-        names = " | ".join(json.dumps(f'{tool.name}"', ensure_ascii=False) for tool in request.tools)
+        known = [tool.name for tool in request.tools]
+        names = " | ".join(json.dumps(f'{name}"', ensure_ascii=False) for name in known)
         steps = (_OPENING, {"grammar": rf"root ::= ({names}) [^\x00]*"}), ("", {"json_schema": schema})
         for opening, constraint in steps:
             limits = {"temperature": 0, "stop": ["</tool_call>"], "n_predict": request.max_tokens or _LONGEST_REPLY}
             async with aclosing(self._complete(work, _TAG + opening, limits | constraint)) as pieces:
                 async for _ in pieces:
                     pass
-            try:
-                written = parse_json(opening + work.text)
-            except ValueError:
-                written = None
-            if not misfit(written, schema):
-                calls = [RawCall(each["name"], each["arguments"]) for each in written]
+            found = next(find_written(_TAG + opening + work.text, request.tools), None)
+            # It likes to round its calls off with a reply, though it has no result yet.
+            calls = [call for call in (found and found.calls) or () if call.name != _REPLY.name or call.name in known]
+            fault = misfit([{"name": call.name, "arguments": call.arguments} for call in calls], schema)
+            if not fault:
                 work.calls = [call for place, call in enumerate(calls) if call not in calls[:place]]
+                work.cut_off = False
                 return
+            work.notes.append(f"This did not fit the schemas: {(opening + work.text)[:300]}")
             if work.cut_off:
                 break
         # What is wrong with it is for the judge to tell the model.
@@ -172,8 +174,8 @@ class Steered:
             options["temperature"] = request.temperature
         if request.response_schema is not None:
             options["json_schema"] = request.response_schema
-        elif any(message.calls for message in request.messages):
-            options["grammar"] = _PROSE  # Else it echoes the result, or copies an earlier call.
+        elif request.tools:
+            options["grammar"] = _PROSE  # Else it echoes a result, or copies the markup around it.
         return self._complete(work, "", options)
 
     async def _look_ahead(self, work: _Work, opening: str) -> AsyncGenerator[Progress, None]:
@@ -201,6 +203,18 @@ class Steered:
                     work.written += event["tokens_predicted"]
                     return
         raise UnavailableError(f"{self._connection.name} ended its reply before it was complete.")
+
+
+def _plain(request: ChatRequest) -> ChatRequest:
+    """No tools, and the notes moved to the rules: given "Today is Monday. Hello", it answers about Monday."""
+    notes: dict[str, None] = {}
+    turns = []
+    for message in request.messages:
+        if message.own_words and message.content.endswith(message.own_words):
+            notes[message.content.removesuffix(message.own_words).strip()] = None
+            message = replace(message, content=message.own_words)
+        turns.append(message)
+    return replace(request, messages=(*turns, *(Message("system", note) for note in notes if note)), tools=())
 
 
 def _latest_turn(request: ChatRequest) -> tuple[Message, ...]:
