@@ -137,7 +137,7 @@ def test_any_user_name_gets_a_folder_of_its_own(rig, user):
 async def test_grandchildren_end_with_the_sandbox(rig, ending):
     mark = f"600.{secrets.randbelow(10**9)}"
     wait = "until [ -e go ]; do sleep 0.02; done"
-    run = asyncio.create_task(rig.sh("setsid sleep $MARK & " + wait, workspace="read", env={"MARK": mark}))
+    run = asyncio.create_task(rig.sh("busybox setsid sleep $MARK & " + wait, workspace="read", env={"MARK": mark}))
     await until(lambda: processes_naming(mark))
     (rig.workspace() / "go").touch() if ending == "exit" else run.cancel()
     await asyncio.wait([run])

@@ -120,7 +120,7 @@ def test_the_pause_doubles_up_to_a_minute():
 async def test_a_stuck_server_ends_with_its_grandchildren_and_is_replaced(bench):
     mark = f"600.{secrets.randbelow(10**9)}"
     async with bench.running(p=puppet()):
-        stuck = asyncio.create_task(bench.run(f"os.system('setsid sleep {mark}')"))
+        stuck = asyncio.create_task(bench.run(f"os.system('busybox setsid sleep {mark}')"))
         await until(lambda: processes_naming(mark))
         stuck.cancel()
         await asyncio.wait([stuck])
