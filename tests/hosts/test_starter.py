@@ -141,7 +141,7 @@ def test_without_root_on_glibc_2_17_and_with_no_attempt_at_a_network(starter, tm
         script = f"""set -e; cd /home/op; PATH=$PATH:$PWD/agent/bin
             sh {host.carry(starter)} install --prefix agent --no-service >&2
             ferry serve & trap "kill $!; wait" EXIT
-            until ferry status >/dev/null 2>&1; do sleep 0.2; done
+            until ferry status >/dev/null 2>&1; do kill -0 $!; sleep 0.2; done
             {ASK}"""
         command = [*TRACE.split(), "-o", tmp_path / "trace", *host.command(script, user=1000)]
         done = subprocess.run(command, capture_output=True, text=True)

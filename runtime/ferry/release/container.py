@@ -33,4 +33,4 @@ def unpack_root(file: ReleaseFile, root: Path) -> None:
     inside(SYSTEM_COMMAND).symlink_to(installation.launcher)
     layout = installation.layout
     for folder in (layout.site_skills, layout.authorities, layout.var):
-        inside(folder).mkdir()
+        inside(folder).mkdir(exist_ok=True)
