@@ -7,6 +7,7 @@ import httpx
 from playwright.sync_api import expect
 
 from tests.console.browser import HOST
+from tests.sites import Site
 
 
 def zipped(name, text):
@@ -38,7 +39,8 @@ def test_health_checks_and_tools(admin):
     expect(admin.dialog).to_contain_text('"required"')
 
 
-def test_health_shows_the_last_error_of_an_upstream_and_a_server(visit, site, shared_model):
+def test_health_shows_the_last_error_of_an_upstream_and_a_server(visit, image, tmp_path, shared_model):
+    site = Site(tmp_path / "site", image)
     site.only("time")
     site.settings('[servers.time]\nargs = ["--no-such-option"]')
     site.use(shared_model, url=f"{shared_model.url}/wrong")
@@ -114,7 +116,7 @@ def test_an_admin_decides_for_a_colleague_and_the_audit_log_has_it(admin, collea
     admin.link("Audit log").click()
     admin.field("User").fill(admin.name)
     admin.field("Tool").fill("notes")
-    expect(admin.page.locator("tbody tr")).to_have_text([re.compile("decision mcp_notes__save.*Approved")])
+    expect(admin.page.locator("tbody tr")).to_have_text([re.compile("Decision mcp_notes__save.*Approved")])
     with admin.page.expect_download() as download:
         admin.link("Export").click()
     assert json.loads(download.value.path().read_text())["detail"]["owner"] == colleague.name

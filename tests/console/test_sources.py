@@ -15,9 +15,7 @@ RUNTIME = Path(ferry.__file__).parent
 STATIC = RUNTIME / "web/console/static"
 CHINESE = (STATIC / "core/chinese.js").read_text()
 
-NEWER_SCRIPT = (
-    r"\.at\(|\.findLast|\.to(Sorted|Reversed|Spliced)\(|hasOwn\(|groupBy|structuredClone|\bstatic ?\{"
-)
+NEWER_SCRIPT = r"\.at\(|\.findLast|\.to(Sorted|Reversed|Spliced)\(|hasOwn\(|groupBy|structuredClone|\bstatic ?\{"
 NEWER_STYLE = r":has\(|@layer|@container|color-mix|light-dark|oklch|\d[dsl]v[hw]|accent-color|text-wrap|subgrid|&"
 
 

@@ -47,7 +47,7 @@ function Entries({ filter }) {
   const columns = [
     [t("Time"), ({ time }) => html`<time>${dateTime(Date.parse(time) / 1000, "medium")}</time>`],
     [t("User"), ({ user }) => user],
-    [t("Action"), ({ action, tool }) => html`${action} <code class="muted">${tool}</code>`],
+    [t("Action"), ({ action, tool }) => html`${actionName(action)} <code class="muted">${tool}</code>`],
     [t("Outcome"), ({ outcome }) => html`<${Outcome} status=${outcome} />`],
     ["", (entry) => html`<${IconButton} icon="code" label=${t("Details")} onClick=${() => showDetails(entry)} />`],
   ];
@@ -62,6 +62,24 @@ function Entries({ filter }) {
     `;
   };
   return html`<${Loaded} from=${entries}>${show}<//>`;
+}
+
+function actionName(action) {
+  const names = {
+    call: t("Call"),
+    decision: t("Decision"),
+    login: t("Sign-in"),
+    "key.add": t("Key added"),
+    "key.remove": t("Key removed"),
+    "skill.add": t("Skill added"),
+    "tools.accept": t("Changes accepted"),
+    "user.add": t("User added"),
+    "user.link": t("Password link made"),
+    "user.password": t("Password set"),
+    "user.remove": t("User removed"),
+    "user.set": t("User changed"),
+  };
+  return names[action] ?? action;
 }
 
 function showDetails(entry) {

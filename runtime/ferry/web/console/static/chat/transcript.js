@@ -14,7 +14,8 @@ export function Transcript({ turn, children }) {
     reader.pinned = true;
     scroller.current.scrollTop = scroller.current.scrollHeight;
   }
-  function onScroll({ target: { scrollHeight, scrollTop, clientHeight } }) {
+  function locate() {
+    const { scrollHeight, scrollTop, clientHeight } = scroller.current;
     // Only a move upwards unpins: text may have arrived between our own scrolling and this event.
     reader.pinned = scrollHeight - scrollTop - clientHeight < NEAR_END || (reader.pinned && scrollTop >= reader.top);
     reader.top = scrollTop;
@@ -22,7 +23,7 @@ export function Transcript({ turn, children }) {
   }
   useLayoutEffect(toEnd, [turn]);
   useLayoutEffect(() => {
-    const observer = new ResizeObserver(() => reader.pinned && toEnd());
+    const observer = new ResizeObserver(() => (reader.pinned ? toEnd() : locate()));
     observer.observe(scroller.current);
     observer.observe(scroller.current.firstElementChild);
     return () => observer.disconnect();
@@ -34,7 +35,7 @@ export function Transcript({ turn, children }) {
     else if (target.closest(".approval button")) reader.pinned = true;
   }
   return html`
-    <div class="scroll" ref=${scroller} role="log" aria-label=${t("Conversation")} tabindex="0" onScroll=${onScroll} onClick=${onClick}>
+    <div class="scroll" ref=${scroller} role="log" aria-label=${t("Conversation")} tabindex="0" onScroll=${locate} onClick=${onClick}>
       <div class="transcript">${children}</div>
     </div>
     ${away && html`<div class="to-end"><${IconButton} icon="down" label=${t("Go to the latest")} onClick=${toEnd} /></div>`}
