@@ -21,6 +21,7 @@ UNRELATED = 0.22
 FOLLOWING_ON = 0.33
 _ENOUGH = 0.42
 _USUAL_LEANING, _STRONGEST_LEANING = 7, 12
+_BY_WORDS = (0.27, 0.55, 0.66, 0.8)  # The cosine that stands for 0, 1, 2 and more shared words.
 _VECTORS_KEPT = 512
 _WORD = re.compile(r"[^\W\d_]+|\d[\d,.]*")
 _FILE_OR_PAGE = re.compile(r"https?://|\w\.(txt|md|log|csv|tsv|json|xml|html|pdf|docx?|xlsx?|pptx?|png|jpe?g)\b", re.I)
@@ -59,7 +60,7 @@ class Nearness:
         if self._embed:
             with suppress(UnavailableError):
                 return await self._by_meaning(self._embed, request, texts)
-        return {name: 0.27 + 0.1 * min(len(_stems(request) & _stems(text)), 3) for name, text in texts.items()}
+        return {name: _BY_WORDS[min(len(_stems(request) & _stems(text)), 3)] for name, text in texts.items()}
 
     async def _by_meaning(self, embed: Embed, request: str, texts: dict[str, str]) -> dict[str, float]:
         known = {text: self._vectors[text] for text in texts.values() if text in self._vectors}
