@@ -1,4 +1,5 @@
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,9 @@ from tests.scripted_model import ScriptedModel
 from tests.sites import Site
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+# A shell ignores SIGINT for a job in the background, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

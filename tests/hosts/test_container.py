@@ -30,7 +30,8 @@ def podman(tmp_path):
             yield lambda *words: run(*inside, *options, *words)
         finally:
             run(*inside, *options, "rm", "--force", "--all", "--time=0")
-    shutil.rmtree(tmp_path / "store")
+    # Podman's own cleanup may still be writing there.
+    shutil.rmtree(tmp_path / "store", ignore_errors=True)
 
 
 def test_the_container_runs_the_same_image_as_an_ordinary_user(lean, podman, tmp_path):

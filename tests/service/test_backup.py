@@ -101,7 +101,10 @@ def test_links_and_pipes_in_a_workspace_are_left_out(small, tmp_path):
 
     assert len(write_backup(small, tmp_path / "backup").left_out) == 3
     restore(small, tmp_path / "backup")
-    assert sorted(os.fsencode(path.name) for path in (small.workspaces / "alice").iterdir()) == [b"data", "表".encode("gbk")]
+    assert sorted(os.fsencode(path.name) for path in (small.workspaces / "alice").iterdir()) == [
+        b"data",
+        "表".encode("gbk"),
+    ]
 
 
 def test_a_damaged_backup_changes_nothing(small, tmp_path):

@@ -92,7 +92,9 @@ class _Draft:
     def ask(self, event: UserSaid, images: tuple[str, ...]) -> None:
         self._close_question()
         text = _join(wording.today(event.date), wording.attachments(event.files), event.text)
-        self._asked = Message("user", text, images=images, own_words=_join(wording.attachments(event.files), event.text))
+        self._asked = Message(
+            "user", text, images=images, own_words=_join(wording.attachments(event.files), event.text)
+        )
         self._prompt.parts.append(("messages", text))
 
     def reply(self, event: AssistantSaid) -> None:

@@ -56,8 +56,13 @@ def mount_arguments(system: Path, paths: dict[Path, bool], authorities: Path) ->
         *("--ro-bind", system, PRISTINE, "--ro-bind", authorities, PRISTINE / IMAGE_STORE),
         *("--bind", "/proc", "/proc", "--bind-try", "/sys", "/sys", "--dev-bind", "/dev", "/dev"),
         *("--tmpfs", "/tmp", "--tmpfs", "/run"),
-        *_image(system, _ROOT, paths),
     ]
+    # Left to itself bubblewrap makes these for their owner alone, and with sandbox = false that is root.
+    for folder in sorted({parent for path in paths for parent in path.parents}):
+        inside = system / folder.relative_to(_ROOT)
+        if not any(each.is_symlink() for each in (inside, *inside.parents) if system in each.parents):
+            arguments += ["--dir", folder]
+    arguments += _image(system, _ROOT, paths)
     for path in sorted(paths):
         arguments += ["--bind" if paths[path] else "--ro-bind", path, path]
     return [str(word) for word in (*arguments, "--remount-ro", "/")]

@@ -16,7 +16,7 @@ import sys
 from contextlib import suppress
 
 UID = 1000
-CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
+CLONE_NEWUTS, CLONE_NEWUSER, CLONE_NEWNET = 0x04000000, 0x10000000, 0x40000000
 SIOCSIFFLAGS, IFF_UP = 0x8914, 0x1
 SO_ATTACH_FILTER = 26
 
@@ -38,7 +38,7 @@ def write(path: str, text: str) -> None:
 
 def enter_namespaces() -> None:
     uid, gid = os.geteuid(), os.getegid()
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWUSER | CLONE_NEWNET):
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWUTS):
         raise OSError(f"the host refuses a user namespace ({os.strerror(ctypes.get_errno())})")
     write("/proc/self/setgroups", "deny")
     # Not uid 0, so that the capabilities held now end at exec.
@@ -48,6 +48,9 @@ def enter_namespaces() -> None:
     # with it no unlimited tmpfs. Old kernels and some containers do not have the file, or do not let it be written.
     with suppress(OSError):
         write("/proc/sys/user/max_user_namespaces", "2")
+    # A container's system call filter refuses this, and the sandbox then keeps the container's name.
+    with suppress(PermissionError):
+        socket.sethostname("ferry")
 
 
 def make_every_address_local() -> None:

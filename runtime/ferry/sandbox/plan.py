@@ -90,10 +90,10 @@ def source_of(text: str, table: Sequence[Mount]) -> str:
 
 
 def bubblewrap_options(spec: SandboxSpec, layout: Layout, settings: Settings, timezone: str) -> list[str]:
-    """The network namespace is not among them: `launch.py` has made it."""
+    """The namespaces for the network and the host's name are not among them: `launch.py` has made those."""
     scratch = str(spec.grants.memory_mb << 19)  # A tmpfs is memory, so each of the two gets half.
-    options = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
-    options += ["--die-with-parent", "--cap-drop", "ALL", "--hostname", "ferry"]
+    options = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-cgroup-try"]
+    options += ["--die-with-parent", "--cap-drop", "ALL"]
     for name in ("usr", "etc"):
         options += ["--ro-bind", str(layout.system / name), f"/{name}"]
     for name in ("bin", "sbin", "lib", "lib64"):

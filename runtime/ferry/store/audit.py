@@ -49,9 +49,11 @@ class Audit:
             {"user": user, "action": action, "tool": tool, "outcome": outcome, "conversation": conversation}
         )
         self.counts[action, outcome] += 1
-        # The detail may hold what a user wrote, so it stays out of the journal.
-        log.info("%s", json.dumps({key: value for key, value in entry.items() if value}, ensure_ascii=False))
-        stored = json.dumps(self._secrets.mask(dict(detail or {})))
+        detail = self._secrets.mask(dict(detail or {}))
+        # The detail of a call or a decision holds what a user wrote, so it stays out of the journal.
+        logged = entry if tool else {**entry, "detail": detail}
+        log.info("%s", json.dumps({key: value for key, value in logged.items() if value}, ensure_ascii=False))
+        stored = json.dumps(detail)
         with self._database.begin(durable=False) as connection:
             connection.execute(insert(audit), {**entry, "at": time.time(), "detail": stored})
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, inspect, select
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy.exc import DatabaseError, IntegrityError, ProgrammingError
 
 from ferry.errors import FerryError
 from ferry.store.schema import format_versions
@@ -31,7 +31,7 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except IntegrityError:
+        except (IntegrityError, ProgrammingError):  # These say nothing of the file.
             raise
         except DatabaseError as error:
             advice = "Free some space on its disk or, if it is damaged, run `ferry restore`."
