@@ -46,12 +46,12 @@ class Follower:
                 if isinstance(reason, KeyboardInterrupt):
                     note("Stopped.")
                     raise
-                report: Json = self.client.get(f"{route}/report")
+                cut: Json = self.client.get(f"{route}/report")
                 late = {"error": f"Stopped at the limit of {self.timeout:g} s that --timeout set."}
-                return {**report, **late} if report["status"] == "failed" else report
+                return {**cut, **late} if cut["status"] == "failed" else cut
             # The time that a person takes to decide is not the task's.
             left = left and max(left - (time.monotonic() - began), 0.001)
-            report = self.client.get(f"{route}/report")
+            report: Json = self.client.get(f"{route}/report")
             if report["status"] != "waiting" or self.quiet or not at_terminal():
                 return report
             started = ask_for_approval(self.client, report["approvals"][0])

@@ -88,7 +88,7 @@ class ReleaseFile:
             self.base = Base.model_validate_json(text)
             self.parts = [part for part in self.parts if part.id in self.base.carried]
         else:
-            self._offsets[self.installer[0].name] = 0
+            self._offsets[self.manifest.installer[0].name] = 0
             if tools != [(blob.name, blob.size) for blob in self.installer[1:]]:
                 raise ValueError("its installer is not the signed one")
         self._check_framing()

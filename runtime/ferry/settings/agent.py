@@ -11,7 +11,7 @@ class Agent(Table):
     instructions: str | None = None
     timezone: str | None = None
     tools: PositiveInt = 8
-    temperature: float = Field(0, ge=0, le=2)
+    temperature: float = Field(default=0, ge=0, le=2)
     max_steps: PositiveInt = 40
     max_seconds: PositiveFloat = 1800
     max_tokens: PositiveInt = 1_000_000

@@ -9,9 +9,9 @@ from ferry.settings.table import Table
 
 class Service(Table):
     host: str = "127.0.0.1"
-    port: int = Field(8600, ge=0, le=65535)
+    port: int = Field(default=8600, ge=0, le=65535)
     public_url: str | None = None
-    root_path: str = Field("", pattern=r"^(/[A-Za-z0-9._~-]+)*/?$")
+    root_path: str = Field(default="", pattern=r"^(/[A-Za-z0-9._~-]+)*/?$")
     # Once loaded, these two paths are absolute.
     tls_certificate: str | None = None
     tls_key: str | None = None
@@ -22,7 +22,7 @@ class Service(Table):
     max_request_mb: PositiveInt = 8
     max_upload_mb: PositiveInt = 100
     max_workspace_mb: PositiveInt = 2048
-    keep_releases: int = Field(3, ge=2)
+    keep_releases: int = Field(default=3, ge=2)
     # 0 keeps them for ever.
     keep_conversations_days: NonNegativeInt = 0
     keep_traces_days: NonNegativeInt = 30

@@ -122,8 +122,8 @@ class Gate:
             outcome = Outcome(str(error), "error")
         except Exception as error:
             log.exception("%s failed", tool.name)
-            status = "unknown" if journal.started(call) else "error"
-            outcome = Outcome(f"The call failed inside Ferry ({type(error).__name__}). See the service's log.", status)
+            text = f"The call failed inside Ferry ({type(error).__name__}). See the service's log."
+            outcome = Outcome(text, "unknown" if journal.started(call) else "error")
         unchanged = set(before)
         made = tuple(file.path for file in await _files(workspace, tool) if file not in unchanged)
         outcome = replace(outcome, text=self._settings.secrets.mask(outcome.text), files=made)
