@@ -109,8 +109,9 @@ class Steered:
                     yield progress
             leaning = work.odds(lambda token: not _REPLY.name.startswith(token) or _starts_any(token, names))
             best = Evidence(max(nearness.values()), leaning)
-            if required or best.enough:
-                await self._write_calls(work)
+            # Left to open with any tool, it may pick one that could never pass, and lose the call that would.
+            if fit := [name for name in names if required or Evidence(nearness[name], leaning).enough]:
+                await self._write_calls(work, fit)
             else:
                 work.notes.append(f"No call: {best} at best.")
             if work.calls and not required:
@@ -120,12 +121,12 @@ class Steered:
                 async for piece in pieces:
                     yield piece
 
-    async def _write_calls(self, work: _Work) -> None:
+    async def _write_calls(self, work: _Work, first: list[str]) -> None:
         """The schemas' grammar cannot take over a call that is open already, so it is the second resort."""
         request = work.request
         schema = calls_schema(request.tools, parallel=True)
         known = [tool.name for tool in request.tools]
-        names = " | ".join(json.dumps(f'{name}"', ensure_ascii=False) for name in known)
+        names = " | ".join(json.dumps(f'{name}"', ensure_ascii=False) for name in first)
         steps = (_OPENING, {"grammar": rf"root ::= ({names}) [^\x00]*"}), ("", {"json_schema": schema})
         for opening, constraint in steps:
             limits = {"temperature": 0, "stop": ["</tool_call>"], "n_predict": request.max_tokens or _LONGEST_REPLY}

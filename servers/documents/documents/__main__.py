@@ -35,7 +35,7 @@ def search(
     query: Annotated[str, Field(description="The question, or words to look for.")],
     file: Annotated[str, Field(description="A file or a folder. Default: all files.")] = "",
 ) -> CallToolResult:
-    """Find the answer to a question in a document (PDF, Word, PowerPoint, Excel, text), with its page. 搜索文档。"""
+    """Answer a question about an attached document (PDF, Word, PowerPoint, Excel, text), with its page. 搜索文档。"""
     return _answer(lambda: searching.search([find_path(file)] if file else roots(), query))
 
 
@@ -43,7 +43,7 @@ def search(
 def read(
     file: File, start: Annotated[int | str, Field(description="The page, slide, sheet or row to start at.")] = 1
 ) -> CallToolResult:
-    """Read or summarise a document (PDF, Word, PowerPoint, Excel, text) in order, or list a folder. 阅读文档。"""
+    """Show a document's first pages to summarise it, or list a folder. For a question, use search. 阅读文档。"""
     return _answer(lambda: reading.read(find_path(file), str(start)))
 
 
