@@ -9,7 +9,7 @@ tools:
       required: [file]
       properties:
         file: {type: string, description: The file's name.}
-        period: {type: string, enum: [month, week, day], default: month}
+        period: {type: string, enum: [day, week, month], default: month}
         city_column: {type: string}
         amount_column: {type: string}
         date_column: {type: string}

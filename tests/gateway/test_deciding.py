@@ -1,7 +1,7 @@
 import pytest
 
 from ferry.gateway.chat import ToolSpec
-from ferry.gateway.deciding import Evidence, Nearness, grounding
+from ferry.gateway.deciding import Evidence, Nearness, as_asked, grounding
 from tests.gateway.gateways import CLOCK, WEATHER
 
 LOAN = ToolSpec("loan", "", {"properties": {"kind": {"enum": ["fixed"]}}, "required": ["sum", "rate", "kind"]})
@@ -35,3 +35,10 @@ async def test_without_an_embedding_model_shared_words_count():
 async def test_naming_a_file_brings_every_tool_nearer():
     plain, named = [await Nearness(None).of(text, (CLOCK,)) for text in ("What is in it?", "What is in plan.docx?")]
     assert named["clock"] > plain["clock"]
+
+
+@pytest.mark.parametrize(("text", "kept"), [("Which city sold most?", False), ("Daily growth", True), ("按天", True)])
+def test_a_choice_that_no_one_asked_for_is_left_to_its_default(text, kept):
+    fields = {"file": {"type": "string"}, "period": {"enum": ["day", "month"], "default": "month"}}
+    arguments = as_asked(ToolSpec("analyze", "", {"properties": fields}), {"file": "a.csv", "period": "day"}, text)
+    assert arguments == {"file": "a.csv", **({"period": "day"} if kept else {})}

@@ -24,6 +24,7 @@ _USUAL_LEANING, _STRONGEST_LEANING = 7, 12
 _BY_WORDS = (0.27, 0.55, 0.66, 0.8)  # The cosine that stands for 0, 1, 2 and more shared words.
 _VECTORS_KEPT = 512
 _WORD = re.compile(r"[^\W\d_]+|\d[\d,.]*")
+_OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
 _FILE_OR_PAGE = re.compile(r"https?://|\w\.(txt|md|log|csv|tsv|json|xml|html|pdf|docx?|xlsx?|pptx?|png|jpe?g)\b", re.I)
 _COMMON = frozenset({"what", "with", "that", "this", "from", "given", "based", "speci", "using", "which", "about"})
 
@@ -79,7 +80,19 @@ def grounding(tool: ToolSpec, arguments: Json, text: str) -> float:
         return 0
     share = 2 * sum(bool(words & said) for words in values) / len(values) - 1
     # The model writes its arguments in English, where a request in Chinese cannot show them.
-    return max(share, 0) if re.search(r"[^\W\x00-\u024f]", text) else share
+    return max(share, 0) if _OTHER_SCRIPT.search(text) else share
+
+
+def as_asked(tool: ToolSpec, arguments: Json, text: str) -> Json:
+    """Without the choices that have a default and that the request does not hint at: the model fills in every field."""
+    properties, hints = tool.parameters["properties"], {word[:2] for word in _words(text)}
+    optional = {
+        name for name, schema in properties.items() if isinstance(schema, dict) and {"enum", "default"} <= schema.keys()
+    }
+    # Two letters, so that "daily" hints at "day".
+    unasked = {name for name in optional if str(arguments.get(name))[:2].lower() not in hints}
+    unasked -= set(tool.parameters.get("required", ()))
+    return arguments if _OTHER_SCRIPT.search(text) else {k: v for k, v in arguments.items() if k not in unasked}
 
 
 def _leaves(value: Any) -> Iterator[str]:

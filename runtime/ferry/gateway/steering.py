@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ferry.gateway.chat import ChatRequest, Message, Progress, Text, ToolSpec, Usage
 from ferry.gateway.connection import Connection
-from ferry.gateway.deciding import FOLLOWING_ON, UNRELATED, Evidence, Nearness, grounding
+from ferry.gateway.deciding import FOLLOWING_ON, UNRELATED, Evidence, Nearness, as_asked, grounding
 from ferry.gateway.dialects import Dialect
 from ferry.gateway.faults import UnavailableError
 from ferry.gateway.schemas import calls_schema, misfit
@@ -151,10 +151,14 @@ class Steered:
         """Drop what was called already, and everything if the evidence is too thin."""
         turn = _latest_turn(work.request)
         made = [RawCall(call.name, call.arguments) for message in turn for call in message.calls]
-        work.calls = [call for call in work.calls if call not in made]
-        tool = next((tool for tool in work.request.tools for call in work.calls[:1] if call.name == tool.name), None)
-        if tool:
-            said = " ".join(message.own_words or message.content for message in turn)
+        said = " ".join(message.own_words or message.content for message in turn)
+        tools = {tool.name: tool for tool in work.request.tools}
+        asked = [
+            replace(call, arguments=as_asked(tools[call.name], call.arguments, said)) if call.name in tools else call
+            for call in work.calls
+        ]
+        work.calls = [call for call in asked if call not in made]
+        if work.calls and (tool := tools.get(work.calls[0].name)):
             evidence = Evidence(nearness[tool.name], leaning, grounding(tool, work.calls[0].arguments, said))
             work.notes.append(f"{'Call' if evidence.enough else 'No call'} of {tool.name}: {evidence}.")
             work.calls = work.calls if evidence.enough else []
