@@ -1,0 +1,47 @@
+"""Install a .run file in a scratch folder, run the benchmarks on it, and print their table."""
+
+import argparse
+import asyncio
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.figures import Figure
+from benchmarks.stage import Stage
+
+NAMES = ("engine_speed", "side_by_side", "overhead", "load", "growth")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(NAMES)}")
+    parser.add_argument("--file", type=Path, help="default: the starter bundle in images/")
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(NAMES):
+        parser.error(f"there is no benchmark {', '.join(unknown)}")
+    file = given.file or next((Path(__file__).parents[1] / "images").glob("starter-*.run"), None)
+    if file is None:
+        parser.error("images/ has no starter bundle. Run scripts/build first.")
+
+    figures: list[Figure] = []
+    with tempfile.TemporaryDirectory(prefix="ferry-bench-", dir="/var/tmp") as folder:
+        stage = Stage(file.absolute(), Path(folder))
+        stage.install()
+        try:
+            for name in given.names or NAMES:
+                print(f"Measuring {name}", file=sys.stderr)
+                figures += asyncio.run(importlib.import_module(f"benchmarks.{name}").measure(stage))
+        except Exception:
+            for log in stage.folder.glob("*.log"):
+                print(f"The end of {log.name}:\n{log.read_text()[-3000:]}", file=sys.stderr)
+            raise
+        finally:
+            print("| Measure | Result | Target | Met | Detail |\n|---|---|---|---|---|")
+            for each in figures:
+                print(
+                    f"| {each.measure} | {each.value} | {each.target} | {'yes' if each.met else 'no'} | {each.detail} |"
+                )
+
+
+main()
