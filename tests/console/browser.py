@@ -5,17 +5,17 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+from tests.image import bubblewrap_of
+
 # Browsers trust "localhost" as they do HTTPS. This name leads to loopback too, but is plain HTTP like an intranet's.
 HOST = "ferry.test"
 
 
 @contextmanager
 def chromium(image, scratch):
-    loader = next(image.glob("usr/lib/*-linux-gnu/ld-linux-*"))
-    bubblewrap = [loader, "--inhibit-cache", "--library-path", loader.parent, image / "usr/bin/bwrap"]
     # Playwright and the browser share the profile and the downloads through /tmp.
     mounts = ["--ro-bind", image, "/", "--bind", "/proc", "/proc", "--dev", "/dev", "--bind", "/tmp", "/tmp"]
-    command = [*bubblewrap, *mounts, "--die-with-parent", "/usr/bin/chromium-headless-shell"]
+    command = [*bubblewrap_of(image), *mounts, "--die-with-parent", "/usr/bin/chromium-headless-shell"]
     launcher = scratch / "chromium"
     launcher.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
     launcher.chmod(0o755)

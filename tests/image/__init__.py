@@ -63,3 +63,9 @@ def unpacked(built: Sequence[Built] | None = None) -> Iterator[Path]:
             trees.overlay(part.tree, root)
         root.chmod(0o755)
         yield root
+
+
+def bubblewrap_of(root: Path) -> list[str | Path]:
+    """The image's own, so that the machine needs none."""
+    loader = next(root.glob("usr/lib/*-linux-gnu/ld-linux-*"))
+    return [loader, "--inhibit-cache", "--library-path", loader.parent, root / "usr/bin/bwrap"]

@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from ferry.errors import FerryError
 from ferry.release.socket import is_listening
+from tests.image import bubblewrap_of
 from tests.release.real import FAILING, lean_yard, upstream
 from tests.release.shipyard import Target, ok, run, skill
 from tests.scripted_model import ScriptedModel
@@ -197,25 +198,25 @@ def test_a_real_install_that_is_killed_finishes_when_run_again(original, target)
     assert not list(target.prefix.glob(".*"))
 
 
-def confined(script, *options):
+def confined(image, script, *options):
     """Run a script in namespaces of its own, which see this machine's files."""
-    return run("bwrap", "--dev-bind", "/", "/", "--unshare-user", *options, "sh", "-c", script)
+    return run(*bubblewrap_of(image), "--dev-bind", "/", "/", "--unshare-user", *options, "sh", "-c", script)
 
 
-def test_a_noexec_tmp_does_not_matter_and_a_noexec_prefix_is_named(original, tmp_path):
+def test_a_noexec_tmp_does_not_matter_and_a_noexec_prefix_is_named(image, original, tmp_path):
     script = f"""
         mkdir {tmp_path}/closed && mount -t tmpfs -o noexec,size=8m none {tmp_path}/closed || exit
         sh {original} check --prefix {tmp_path}/closed/ferry --no-service | grep '^FAILED .*noexec' || exit
         sh {original} install --prefix {tmp_path}/closed/ferry --no-service && exit 9
         TMPDIR={tmp_path}/closed HOME={tmp_path}/closed sh {original} check --prefix {tmp_path}/open --no-service
     """
-    done = confined(script, "--uid", "0", "--cap-add", "ALL")
+    done = confined(image, script, "--uid", "0", "--cap-add", "ALL")
     ok(done)
     assert "mounted noexec. Choose another with --prefix" in done.stderr
 
 
-def test_forbidden_namespaces_stop_the_install(original, target):
-    done = confined(f"sh {original} install --prefix {target.prefix} --no-service", "--disable-userns")
+def test_forbidden_namespaces_stop_the_install(image, original, target):
+    done = confined(image, f"sh {original} install --prefix {target.prefix} --no-service", "--disable-userns")
     assert done.returncode == 1
     assert "FAILED   user namespaces" in done.stderr
     assert "sandbox = false" in done.stderr
