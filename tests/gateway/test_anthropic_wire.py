@@ -5,8 +5,10 @@ from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from pydantic import TypeAdapter
 
 from ferry.gateway.chat import ChatRequest, Message, Usage
+from ferry.service.wiring import open_service
 from tests.gateway.gateways import CLOCK, WEATHER, gateway_of, hear, upstream
 from tests.scripted_model import Raw
+from tests.talking import ask, with_counting_funcs
 
 THOUGHT = (
     {"type": "thinking", "thinking": "", "signature": ""},
@@ -86,3 +88,13 @@ async def test_a_cut_off_call_is_asked_for_again(model):
     model.reply(stream(use("t2", "weather", '{"city": "Oslo"}'), stop="tool_use"))
     async with gateway_of(upstream(model, api="anthropic")) as gateway:
         assert (await hear(gateway)).calls == [("weather", {"city": "Oslo"})]
+
+
+async def test_the_agent_sends_signed_thoughts_back_with_their_call(site, model):
+    with_counting_funcs(site)
+    site.use(model, api="anthropic")
+    model.reply(stream(THOUGHT, use("t1", "echo", '{"text": "hi"}'), stop="tool_use"))
+    model.reply(stream(text("Said."), stop="end_turn"))
+    async with open_service(site.layout) as service:
+        assert (await ask(service, "Echo hi")).answer == "Said."
+    assert [block["type"] for block in model.requests[1]["messages"][1]["content"]] == ["thinking", "tool_use"]

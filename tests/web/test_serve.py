@@ -58,6 +58,18 @@ def test_sigterm_lets_an_answer_finish_under_a_long_prefix_and_logs_no_prompt(tm
     assert "private" not in log and "Traceback" not in log
 
 
+def test_a_stream_that_the_stop_cuts_off_logs_no_traceback(site, model, capfd):
+    site.only()
+    hold = model.hold("The start", " and no end.")
+    body = b'{"model": "default", "messages": [{"role": "user", "content": "Hello"}], "stream": true}'
+    kind = {"Content-Type": "application/json"}
+    with site.serving() as process, open_request(site.layout, "POST", "/v1/chat/completions", body, kind):
+        assert hold.reached.wait(30)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 0
+    assert "CancelledError" not in capfd.readouterr().err
+
+
 def test_wrong_settings_end_it_with_2_and_no_traceback(site):
     site.settings("[service]\nprot = 1")
     places = [f"--{name}={getattr(site.layout, name)}" for name in ("system", "content", "etc", "var")]

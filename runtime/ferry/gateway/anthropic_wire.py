@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import aclosing
 
-from ferry.gateway.chat import ChatRequest, Message, Reasoning, Text, Usage
+from ferry.gateway.chat import ChatRequest, Message, Reasoning, Text, ToolCall, Usage
 from ferry.gateway.connection import Connection
 from ferry.gateway.faults import ModelError, UnavailableError
 from ferry.gateway.wire import Ending, Json, Piece, Pieces, RawCall
+from ferry.gateway.written_calls import parse_arguments
 
 VERSION_HEADER = {"anthropic-version": "2023-06-01"}
 _DEFAULT_MAX_TOKENS = 4096  # The protocol requires one.
@@ -30,7 +31,7 @@ class AnthropicWire:
         turns: list[Json] = []
         for message in request.messages:
             role = "assistant" if message.role == "assistant" else "user"
-            if message.role == "system" or not (blocks := self._blocks(message)):
+            if message.role == "system" or not (blocks := self._blocks(request, message)):
                 continue
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] += blocks
@@ -56,7 +57,7 @@ class AnthropicWire:
             body["stop_sequences"] = [stop] if isinstance(stop, str) else stop
         return body | self._extra_body
 
-    def _blocks(self, message: Message) -> list[Json]:
+    def _blocks(self, request: ChatRequest, message: Message) -> list[Json]:
         blocks: list[Json] = [{"type": "text", "text": message.content}] if message.content.strip() else []
         for image in message.images:
             inline = _DATA_URL.fullmatch(image)
@@ -64,7 +65,7 @@ class AnthropicWire:
             blocks.append({"type": "image", "source": source})
         if message.role == "tool":
             return [{"type": "tool_result", "tool_use_id": _valid_id(message.call_id or ""), "content": blocks}]
-        thoughts = self._thoughts.get(message.calls[0].id, []) if message.calls else []
+        thoughts = self._thoughts.get(_known_by(request, message.calls[0]), []) if message.calls else []
         uses = [
             {"type": "tool_use", "id": _valid_id(call.id), "name": call.name, "input": call.arguments}
             for call in message.calls
@@ -91,10 +92,17 @@ class AnthropicWire:
             if block["type"] == "tool_use"
         ]
         if calls and (thoughts := [block for block in reply.blocks.values() if "thinking" in block["type"]]):
-            self._thoughts[calls[0].id] = thoughts
+            self._thoughts[_known_by(request, calls[0])] = thoughts
             if len(self._thoughts) > _THOUGHTS_KEPT:
                 del self._thoughts[next(iter(self._thoughts))]
         yield Ending(json.dumps(body, ensure_ascii=False), calls, reply.stop_reason == "max_tokens", reply.usage())
+
+
+def _known_by(request: ChatRequest, call: RawCall | ToolCall) -> str:
+    """The agent gives calls ids of its own."""
+    if not request.conversation:
+        return call.id
+    return json.dumps([request.conversation, call.name, parse_arguments(call.arguments)])
 
 
 def _valid_id(call_id: str) -> str:

@@ -1,5 +1,6 @@
 """The service's log: one line for each entry, on stderr, with its priority where the journal reads it."""
 
+import asyncio
 import logging
 import os
 import traceback
@@ -32,8 +33,14 @@ class LogFormat(logging.Formatter):
         return f"{self.formatTime(record, self.datefmt)} {level}" + "\n".join(lines)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """The web server logs each request that a stop cuts off as a crash."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 def start_logging(secrets: Secrets) -> None:
     handler = logging.StreamHandler()
+    handler.addFilter(_is_news)
     handler.setFormatter(LogFormat(secrets, journal="JOURNAL_STREAM" in os.environ))
     # Libraries are heard only when something is wrong: below that they log addresses and message bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
