@@ -3,11 +3,16 @@ import signal
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 
 from tests.scripted_model import ScriptedModel
 from tests.sites import Site
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+settings.register_profile("quick", max_examples=150, derandomize=True, deadline=None, database=None)
+settings.register_profile("long", max_examples=20_000, derandomize=False, deadline=None, database=None)
+settings.load_profile("quick")
 
 # A shell ignores SIGINT for a job in the background, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -29,6 +29,7 @@ class Site:
                 (installed.content / entry.name).symlink_to(entry)
         self.image = image
         self.built = json.loads((image / "ferry/bundle.json").read_text())
+        self.within = []  # A command that the service and the command line are run under.
         self._upstream = ""
         self._settings = ""
         self.bundle("[service]\nport = 0")
@@ -83,7 +84,8 @@ class Site:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notified:
             notified.bind("")
             env = os.environ | {"NOTIFY_SOCKET": "@" + notified.getsockname()[1:].decode()}
-            with subprocess.Popen([sys.executable, "-m", "ferry.web.serve", *places], env=env) as process:
+            command = [*self.within, sys.executable, "-m", "ferry.web.serve", *places]
+            with subprocess.Popen(command, env=env) as process:
                 try:
                     while not select.select([notified], [], [], 0.1)[0]:
                         assert process.poll() is None, "the service ended before it was ready"
@@ -92,7 +94,8 @@ class Site:
                     process.terminate()
 
     def command(self, *arguments):
-        return ["env", f"FERRY_PREFIX={self.prefix}", sys.executable, "-m", "ferry.cli", *map(str, arguments)]
+        ferry = ["env", f"FERRY_PREFIX={self.prefix}", sys.executable, "-m", "ferry.cli"]
+        return [*self.within, *ferry, *map(str, arguments)]
 
     def ferry(self, *arguments, **options):
         return subprocess.run(self.command(*arguments), capture_output=True, text=True, **{"input": ""} | options)

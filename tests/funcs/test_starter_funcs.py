@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 from arithmetic import calculate
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from workdays import working_days
 
@@ -50,7 +50,6 @@ def test_calculate_names_what_it_cannot_do(expression, cause):
         calculate(expression)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.dates(date(2000, 1, 1), date(2100, 1, 1)), st.integers(0, 60), st.data())
 def test_working_days_agrees_with_counting_them(start, length, data):
     some_days = st.lists(st.integers(-5, 65).map(lambda n: start + timedelta(n)), max_size=8).map(tuple)

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 import jsonschema
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from ferry.gateway.chat import Text
@@ -14,7 +14,6 @@ from ferry.gateway.splitter import Splitter
 from ferry.gateway.wire import Ending
 from tests.gateway.gateways import CLOCK, WEATHER, asking
 
-quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 WORDS = [
     *(
         "<tool_call>",
@@ -48,7 +47,6 @@ def read(pieces, guided):
     return (reply.text + verdict.rest).strip(), [(call.name, call.arguments) for call in verdict.calls]
 
 
-@quick
 @given(replies, st.booleans())
 def test_a_reply_reads_the_same_however_it_is_cut_and_its_calls_fit(text, guided):
     with suppress(FaultyReplyError):
@@ -66,7 +64,6 @@ schemas = st.recursive(
 )
 
 
-@quick
 @given(st.dictionaries(st.sampled_from(KEYS), schemas, max_size=3))
 def test_any_schema_simplifies_to_a_valid_one(schema):
     simple = simplified(schema)

@@ -8,7 +8,7 @@ import time
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from ferry.errors import FerryError, UsageError
@@ -54,26 +54,39 @@ def test_a_file_that_is_cut_short_or_has_grown_is_named(yard):
         check(path)
 
 
-def test_spliced_and_scrambled_files_give_a_message_and_nothing_else(yard):
-    path = yard.build()
-    whole, dice = path.read_bytes(), random.Random(2)
-    for _ in range(500):
-        at, to = sorted(dice.randrange(HEADER_SIZE, len(whole)) for _ in range(2))
-        filler = dice.choice([b"", dice.randbytes(to - at), b"\xff" * (to - at), whole[-(to - at) :]])
-        changed = whole[:at] + filler + whole[to:]
-        path.write_bytes(changed)
-        with pytest.raises(FerryError) if changed != whole else contextlib.nullcontext():
-            check(path)
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    return Shipyard(tmp_path_factory.mktemp("built")).build()
 
 
-JSON = st.recursive(st.none() | st.integers() | st.text(), lambda it: st.lists(it) | st.dictionaries(st.text(), it))
+@given(st.integers())
+def test_spliced_and_scrambled_files_give_a_message_and_nothing_else(built, seed):
+    whole, dice, path = built.read_bytes(), random.Random(seed), built.with_name("changed.run")
+    at = dice.randrange(len(whole))
+    to = at + dice.choice([1, 8, 512, dice.randrange(len(whole) - at)])
+    filler = dice.choice([b"", dice.randbytes(to - at), b"\xff" * (to - at), b"7" * (to - at), whole[at - to :]])
+    changed = whole[:at] + filler + whole[to:]
+    path.write_bytes(changed)
+    with pytest.raises(FerryError) if changed != whole else contextlib.nullcontext():
+        check(path)
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+JSON = st.recursive(
+    st.none() | st.integers() | st.text(), lambda it: st.lists(it) | st.dictionaries(st.text(), it), max_leaves=4
+)
+
+
 @given(st.binary() | st.dictionaries(st.sampled_from(list(Manifest.model_fields)), JSON, max_size=3).map(json.dumps))
 def test_what_is_no_manifest_is_refused(text):
     with pytest.raises((ValueError, FerryError)):
         Manifest.decode(text)
+
+
+@given(st.sampled_from(["name", "version"]), JSON | st.text("./a1-\n ", max_size=5))
+def test_a_manifest_cannot_name_a_release_outside_its_folder(built, key, value):
+    text = json.dumps(check(built).manifest.model_dump() | {key: value}).encode()
+    with contextlib.suppress(ValueError):
+        assert re.fullmatch(r"\w[\w.+-]*", getattr(Manifest.decode(text), key))
 
 
 def test_after_the_header_comes_a_plain_tar(yard):

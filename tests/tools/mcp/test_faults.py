@@ -8,7 +8,7 @@ import re
 import secrets
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from ferry.service.wiring import open_service
@@ -26,7 +26,6 @@ async def test_stray_text_on_stdout_does_not_lose_the_reply(bench, stray):
         assert (await bench.run(f"{write}; result = 'fine'")).text == "fine"
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.text('{}[]":, \\\nab中'), st.text(), st.text('{}[]":, \\\nab中'))
 def test_a_message_is_found_in_any_surroundings(before, words, after):
     message = {"result": {"text": words}, "jsonrpc": "2.0", "id": 1}

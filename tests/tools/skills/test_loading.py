@@ -3,7 +3,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from ferry.tools.skills.dependencies import dependencies_of
@@ -188,7 +188,6 @@ PIECES = [
 ]
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=30))
 def test_any_front_matter_is_read_or_refused(pieces):
     with suppress(SkillError):
