@@ -25,7 +25,7 @@ class Site:
         for entry in (image / "ferry").iterdir():
             if entry.name == "servers":
                 _link_children(entry, installed.content / entry.name)
-            elif entry.name != "bundle.json":
+            elif entry.name not in ("bundle.json", "origins.json"):
                 (installed.content / entry.name).symlink_to(entry)
         self.image = image
         self.built = json.loads((image / "ferry/bundle.json").read_text())

@@ -1,10 +1,12 @@
 """From a project and its lock to the parts of an image."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from ferry_builder import npm, trees
+from ferry_builder.cache import fingerprint
 from ferry_builder.debian import groups
 from ferry_builder.engine import engine_recipe
 from ferry_builder.mirrors import without_secrets
@@ -20,8 +22,9 @@ SIDE_BY_SIDE = 5
 
 
 def recipes(project: Project, workshop: Workshop) -> list[Recipe]:
+    """All but the settings, which name the others."""
     found = [groups.group_recipe(workshop, key) for key in groups.IMAGE_GROUPS if key in workshop.lock]
-    found += [groups.loader_cache_recipe(workshop), *runtime_recipes(workshop), _settings_recipe(project)]
+    found += [groups.loader_cache_recipe(workshop), *runtime_recipes(workshop)]
     for code in project.code:
         found += _code_recipes(workshop, code)
     if project.needs_engine:
@@ -35,7 +38,8 @@ def assemble(project: Project, workshop: Workshop) -> list[Built]:
     slowest_first = sorted(wanted, key=lambda recipe: not recipe.name.startswith(("engine", "model:")))
     with ThreadPool(SIDE_BY_SIDE) as pool:
         built = {part.name: part for part in pool.imap_unordered(workshop.part, slowest_first)}
-    return [built[recipe.name] for recipe in wanted]
+    parts = [built[recipe.name] for recipe in wanted]
+    return [workshop.part(_settings_recipe(project, parts)), *parts]
 
 
 def part_name(owner: str) -> str:
@@ -58,13 +62,22 @@ def _code_recipes(workshop: Workshop, code: Code) -> Iterator[Recipe]:
         yield npm.modules_recipe(workshop, f"{name}:npm", code.npm_key, code.folder.rpartition("/")[0], code.command)
 
 
-def _settings_recipe(project: Project) -> Recipe:
+def _origin(server: str, project: Project, parts: Sequence[Built]) -> str:
+    """Changes only with what could change the server's tools, so that most upgrades keep its catalogue."""
+    own = part_name(f"servers.{server}")
+    names = {own, f"{own}:venv", f"{own}:npm", *(key.owner for key in groups.IMAGE_GROUPS)}
+    table = json.loads(project.bundle.for_image())["servers"][server]
+    return fingerprint([table, [part.file.part.id for part in parts if part.name in names]])
+
+
+def _settings_recipe(project: Project, parts: Sequence[Built]) -> Recipe:
     sources = {
         table: weights.model_copy(update={"source": without_secrets(weights.source)})
         for table, weights in (("model", project.bundle.model), ("embedding", project.bundle.embedding))
         if weights and weights.source
     }
     texts = {"ferry/bundle.json": project.bundle.model_copy(update=sources).for_image()}
+    texts["ferry/origins.json"] = json.dumps({name: _origin(name, project, parts) for name in project.bundle.servers})
     if project.instructions is not None:
         texts["ferry/instructions.md"] = project.instructions
 

@@ -7,13 +7,23 @@ from tests.image import image_of, starter_image
 
 def test_a_bundle_with_no_model_and_no_browser_has_no_engine_and_no_chromium(tmp_path):
     parts = part_ids(image_of(project(tmp_path)))
-    assert list(parts) == ["system", "loader-cache", "runtime", "ferry", "console", "settings"]
+    assert list(parts) == ["settings", "system", "loader-cache", "runtime", "ferry", "console"]
 
 
 def test_editing_a_skill_changes_its_part_alone(tmp_path):
     before = part_ids(image_of(project(tmp_path, "", {"skills/greet/SKILL.md": SKILL})))
     after = part_ids(image_of(project(tmp_path, "", {"skills/greet/SKILL.md": SKILL + "Smile.\n"})))
     assert [name for name in after if after[name] != before[name]] == ["skill:greet"]
+
+
+def test_a_servers_origin_follows_its_own_files_and_settings_alone(tmp_path):
+    def origin(args="[]", code="pass", skill=SKILL):
+        server = f'[servers.own]\npath = "own"\ncommand = "python3"\nargs = {args}'
+        image = image_of(project(tmp_path, server, {"own/main.py": code, "skills/greet/SKILL.md": skill}))
+        return json.loads((image.parts[0].tree / "ferry/origins.json").read_text())["own"]
+
+    assert origin() == origin(skill=SKILL + "Smile.\n")
+    assert origin() not in (origin(args='["-u"]'), origin(code="print()"))
 
 
 def test_parts_made_afresh_have_the_bytes_of_the_cached_ones(workshop):

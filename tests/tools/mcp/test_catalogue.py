@@ -58,6 +58,15 @@ async def test_a_new_release_takes_a_new_catalogue(bench):
             assert (servers.tools()[0].changed, servers.tools()[0].description) == (False, words)
 
 
+async def test_a_release_that_leaves_a_server_as_it_was_keeps_its_catalogue(bench):
+    seen = []
+    for number, origin in enumerate(("same", "same", "rebuilt")):
+        (bench.layout.content / "origins.json").write_text(f'{{"p": "{origin}"}}')
+        async with bench.running(p=WORDS_FROM_ENV | {"env": {"WORDS": f"Release {number}."}}) as servers:
+            seen.append(servers.tools()[0].description)
+    assert seen == ["Release 0.", "Release 0.", "Release 2."]
+
+
 async def test_another_time_zone_is_not_a_change(bench):
     for zone in ("UTC", "Asia/Shanghai"):
         bench.layout.site_file.write_text(f"[agent]\ntimezone = '{zone}'")

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class Record(BaseModel, frozen=True):
-    # What it was taken from. A new release or another URL starts a new catalogue.
+    # What it was taken from. A rebuilt server or another URL starts a new catalogue.
     origin: str
     accepted: Listing
     # New and altered tools. One stays here even if the server changes it back.

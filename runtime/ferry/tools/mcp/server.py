@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -57,12 +58,15 @@ class Surroundings:
     def browser_trust(self) -> BrowserTrust:
         return BrowserTrust(self.layout, self.sandboxes)
 
-    def origin_of(self, server: Server) -> str:
+    def origin_of(self, name: str, server: Server) -> str:
         if server.url:
             return hashlib.sha256(server.url.partition("?")[0].encode()).hexdigest()
         # Servers put the local time zone in their descriptions, and changing it is no change of theirs.
         zone = server.env.get("TZ", self.sandboxes.timezone)
-        return hashlib.sha256(self.layout.bundle_file.read_bytes() + zone.encode()).hexdigest()
+        listed = self.layout.content / "origins.json"
+        origins = json.loads(listed.read_bytes()) if listed.exists() else {}
+        made_from = origins[name].encode() if name in origins else self.layout.bundle_file.read_bytes()
+        return hashlib.sha256(made_from + zone.encode()).hexdigest()
 
 
 class McpServer:
@@ -72,7 +76,7 @@ class McpServer:
         self.catalogue = Catalogue(
             name,
             around.layout.var / "catalogues" / f"{name}.json",
-            around.origin_of(settings),
+            around.origin_of(name, settings),
             varies_by_user=any(CALLER in value for value in settings.headers.values()),
         )
         self.pool = Pool(self.settings, self._connect, around.settings.secrets.mask)
