@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from benchmarks.stage import Stage
+from benchmarks.stage import ROOT, Stage
 
-NAMES = ("engine_speed", "side_by_side", "overhead", "load", "growth")
+NAMES = ("engine_speed", "side_by_side", "overhead", "updates", "load", "growth")
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
     given = parser.parse_args()
     if unknown := set(given.names) - set(NAMES):
         parser.error(f"there is no benchmark {', '.join(unknown)}")
-    file = given.file or next((Path(__file__).parents[1] / "images").glob("starter-*.run"), None)
+    file = given.file or next((ROOT / "images").glob("starter-*.run"), None)
     if file is None:
         parser.error("images/ has no starter bundle. Run scripts/build first.")
 

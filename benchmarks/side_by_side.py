@@ -14,7 +14,7 @@ from ferry.files import write_atomically
 
 Side = tuple[Callable[[str], Awaitable[str]], Path]
 FIRST = "What time is it in Tokyo?"
-WARMING = 8
+WARMING = 4
 
 
 async def attempt(side: Side, task: Task) -> tuple[float, bool]:
@@ -48,18 +48,18 @@ async def measure(stage: Stage) -> list[Figure]:
             write_atomically(workspace / name, text)
     async with stage.serving() as ferry:
         tools = tools_that_fit(await ferry.request("GET", "tools"), list(SERVERS))
-        await ferry.ask("What time is it in Paris?")
+        # It keeps the start of each kind of prompt that it has met. The rival has only one.
+        await together((ferry.answer, workspaces[0]), tasks(0))
 
     began = time.time()
     async with stage.serving() as ferry:
         our_start = await ferry.first_call(FIRST) - began
-        await ferry.ask("Hello")
+        await together((ferry.answer, workspaces[0]), tasks(0)[:WARMING])
         began = time.time()
-        async with usual_stack(stage, tools) as rival:
+        async with usual_stack(stage, tools) as (rival, warm_every_slot):
             their_start = (await rival.ask(FIRST))["first_call"] - began
             sides = list(zip((ferry.answer, rival.answer), workspaces, strict=True))
-            for side in sides:
-                await together(side, tasks(0)[:WARMING])
+            await warm_every_slot()
             ours, theirs = zip(*[[await attempt(side, task) for side in sides] for task in tasks(1)], strict=True)
             (our_time, our_right), (their_time, their_right) = [await together(side, tasks(2)) for side in sides]
         reread = await _read_again(ferry)
@@ -89,7 +89,7 @@ async def _read_again(ferry: Ferry) -> Figure:
     conversations = [""] * SLOTS
     for turn in range(3):
         for index in range(SLOTS):
-            text = tasks(turn)[(index + 3 * turn) % WARMING].text
+            text = tasks(turn)[index + SLOTS * turn].text
             conversations[index] = (await ferry.ask(text, conversations[index]))["conversation"]
     again = whole = 0
     for conversation in conversations:
@@ -98,7 +98,7 @@ async def _read_again(ferry: Ferry) -> Figure:
             if event["type"] == "user":
                 new_turn = earlier
             elif event["type"] == "assistant" and event["model"]:
-                again += max(new_turn - event["cached_tokens"], 0)
+                again += max(min(new_turn, event["prompt_tokens"]) - event["cached_tokens"], 0)
                 whole += event["prompt_tokens"] if new_turn else 0
                 earlier, new_turn = event["prompt_tokens"], 0
     return at_most("Prompt read again on a later turn", 100 * again / whole, 5, "%", f"{again} of {whole} tokens")

@@ -13,7 +13,9 @@ from typing import Any
 import httpx
 
 from ferry.settings.layout import Layout
+from tests.scripted_model import ScriptedModel
 
+ROOT = Path(__file__).parents[1]
 # No one is there to approve.
 UNATTENDED = '[service]\nport = 0\n[users.admin]\nallow = ["*"]\n'
 
@@ -43,8 +45,9 @@ class Stage:
     def install(self) -> None:
         subprocess.run(self.install_command(self.prefix), check=True, capture_output=True)
         # The checks take the servers' catalogues, as they do in a real install.
-        self.layout.site_file.write_text(UNATTENDED + "[gateway]\nlocal_fallback = true\n")
-        subprocess.run([self.prefix / "bin/ferry", "doctor"], capture_output=True)
+        with ScriptedModel() as model:
+            self.layout.site_file.write_text(UNATTENDED + scripted(model.always(lambda _: "Hello.").url))
+            subprocess.run([self.prefix / "bin/ferry", "doctor"], capture_output=True)
 
     @asynccontextmanager
     async def serving(self, settings: str = "") -> AsyncIterator["Ferry"]:

@@ -7,15 +7,16 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import httpx
 from rich.console import Console
 
-from benchmarks.stage import Stage
+from benchmarks.stage import ROOT, Stage
 from ferry.gateway.dialects import SMOLLM2
 from ferry.gateway.sizing import share_of_host
 from ferry.process import run
@@ -28,7 +29,6 @@ from ferry_builder.project import read_bundle
 from ferry_builder.target import architecture
 from ferry_builder.workshop import Workshop
 
-ROOT = Path(__file__).parents[1]
 CONTEXT = 8192
 SLOTS = 4
 # What is left of the context is for the request, the results and the answer.
@@ -47,6 +47,8 @@ SERVERS = {
         *("--executable-path", "/usr/bin/chromium-headless-shell"),
     ],
 }
+
+Warming = Callable[[], Awaitable[None]]
 
 
 def native_engine() -> Path:
@@ -155,23 +157,39 @@ async def rival_agent(stage: Stage, url: str, tools: dict[str, list[str]], *, ad
 
 
 @asynccontextmanager
-async def usual_stack(stage: Stage, tools: dict[str, list[str]]) -> AsyncIterator[Rival]:
+async def usual_stack(stage: Stage, tools: dict[str, list[str]]) -> AsyncIterator[tuple[Rival, Warming]]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = ["/build/bin/llama-server", "--model", "/ferry/models/chat.gguf", "--port", str(port), "--offline"]
     command += ["--threads", str(share_of_host().cores), "--parallel", str(SLOTS), "--ctx-size", str(SLOTS * CONTEXT)]
+    command += ["--no-cache-idle-slots", "--slot-save-path", "/tmp"]
     with (stage.folder / "rival.log").open("a") as log:
         server = subprocess.Popen(in_image(stage, *command, binds={"/build/bin": native_engine()}), stderr=log)
     try:
         # The agent and its servers start while the model loads.
-        async with rival_agent(stage, f"http://127.0.0.1:{port}/v1", tools, adapter=True) as rival:
-            async with httpx.AsyncClient(trust_env=False) as client:
-                while server.poll() is None:
-                    with suppress(httpx.HTTPError):
-                        (await client.get(f"http://127.0.0.1:{port}/health")).raise_for_status()
-                        break
-                    await asyncio.sleep(0.05)
-            yield rival
+        async with (
+            rival_agent(stage, f"http://127.0.0.1:{port}/v1", tools, adapter=True) as rival,
+            httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
+        ):
+            while server.poll() is None:
+                with suppress(httpx.HTTPError):
+                    (await client.get("health")).raise_for_status()
+                    break
+                await asyncio.sleep(0.05)
+            yield rival, partial(_warm_every_slot, client)
     finally:
         server.kill()
         server.wait()
+
+
+async def _warm_every_slot(client: httpx.AsyncClient) -> None:
+    """As if each had been in use for a while. Reading the tools three more times would only take longer."""
+
+    async def act(slot: int, action: str) -> Any:
+        return (await client.post(f"slots/{slot}?action={action}", json={"filename": "warm"})).raise_for_status().json()
+
+    for slot in range(SLOTS):
+        if (await act(slot, "save"))["n_saved"]:
+            break
+    for slot in range(SLOTS):
+        await act(slot, "restore")

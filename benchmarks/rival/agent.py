@@ -27,6 +27,7 @@ CLIENT = httpx2.AsyncClient(base_url=SETUP["url"], timeout=None, trust_env=False
 
 def as_turns(messages: list[ModelMessage]) -> list[dict[str, str]]:
     turns = []
+    after = SETUP["after"].replace("{request}", str(messages[0].parts[-1].content))
     for message in messages:
         calls = [{"name": p.tool_name, "arguments": p.args} for p in message.parts if p.part_kind == "tool-call"]
         results = [p.model_response_str() for p in message.parts if p.part_kind == "tool-return"]
@@ -34,7 +35,7 @@ def as_turns(messages: list[ModelMessage]) -> list[dict[str, str]]:
         if calls:
             text = f"<tool_call>{json.dumps(calls)}</tool_call>"
         elif results:
-            text = "\n".join([*(f"<tool_response>\n{each}\n</tool_response>" for each in results), SETUP["after"]])
+            text = "\n".join([*(f"<tool_response>\n{each}\n</tool_response>" for each in results), after])
         else:
             text = "".join(str(p.content) for p in message.parts if p.part_kind in ("text", "user-prompt"))
         turns.append({"role": "assistant" if message.kind == "response" else "user", "content": text})

@@ -29,6 +29,27 @@ async def test_about_eight_tools_are_offered_and_the_model_finds_the_rest(servic
     assert "mcp_browser__browser_take_screenshot" in set(after) - set(before)
 
 
+async def test_a_file_or_page_that_is_named_brings_the_tool_that_opens_it(service, model):
+    model.always(lambda request: "Fine.")
+    service.workspaces.of("admin").save("notes/monday.txt", b"Ann chaired.")
+    for text in ("Who chaired? See tuesday.txt", "Who chaired? 见monday.txt", "Who chaired? http://wiki.corp.example"):
+        await ask(service, text)
+    absent, present, page = map(offered, model.requests)
+    assert "mcp_files__read_text_file" in set(present) - set(absent)
+    assert "mcp_browser__browser_navigate" in set(page) - set(absent)
+
+
+async def test_a_model_that_is_decided_for_is_not_shown_unlikely_skills(site, model):
+    with_counting_funcs(site)
+    site.skill("leave", "Handles requests for leave.")
+    model.name = "smollm2"
+    site.use(model.always(lambda request: "Hello."), tool_calls="guided")
+    async with open_service(site.layout) as service:
+        await ask(service, "Hi")
+        await ask(service, "Hi")
+    assert "Handles requests for leave" not in text_of(model.requests[-1])
+
+
 async def test_the_model_loads_a_skill_from_the_short_list(site, model):
     with_counting_funcs(site)
     site.skill("leave", "Handles requests for leave.", "Always name the HR desk.")

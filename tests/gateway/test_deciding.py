@@ -42,3 +42,11 @@ def test_a_choice_that_no_one_asked_for_is_left_to_its_default(text, kept):
     fields = {"file": {"type": "string"}, "period": {"enum": ["day", "month"], "default": "month"}}
     arguments = as_asked(ToolSpec("analyze", "", {"properties": fields}), {"file": "a.csv", "period": "day"}, text)
     assert arguments == {"file": "a.csv", **({"period": "day"} if kept else {})}
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"), [("Read door1.txt", False), ("Read 5 lines of a.txt", True), ("The first lines of a.txt", True)]
+)
+def test_an_optional_number_needs_some_amount_in_the_request(text, kept):
+    tool = ToolSpec("read", "", {"properties": {"size": {}, "head": {}}, "required": ["size"]})
+    assert as_asked(tool, {"size": 1, "head": 5}, text) == {"size": 1} | ({"head": 5} if kept else {})

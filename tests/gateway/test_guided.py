@@ -1,6 +1,7 @@
 import pytest
 
 from ferry.gateway.chat import ChatRequest, Message
+from ferry.gateway.dialects import SMOLLM2
 from ferry.gateway.faults import ModelError
 from tests.gateway.gateways import asking, gateway_of, hear, upstream
 from tests.scripted_model import Raw
@@ -94,3 +95,17 @@ async def test_auto_probes_once_and_status_shows_what_it_found(model, answer_pro
         assert gateway.status()["upstreams"][0]["tool_calls"] == found
     assert sum("tools" in probe for probe in model.probes) == 1
     assert ("tools" in model.requests[0]) == (found == "native")
+
+
+@pytest.mark.parametrize(
+    ("results", "ending"),
+    [
+        ([Message("tool", '{"celsius": 9}')], "answer to: Weather?"),
+        ([Message("tool", "Ann rejected this call.", failed=True), Message("tool", "9 °C")], "what went wrong."),
+        ([Message("tool", '{"error": "no such city"}')], "what went wrong."),
+    ],
+)
+def test_a_small_model_is_put_the_request_again_unless_a_call_failed(results, ending):
+    asked = Message("user", "(Today is Monday.)\n\nWeather?", own_words="Weather?")
+    turns = SMOLLM2.render(ChatRequest((asked, Message("assistant", "…"), *results)))
+    assert turns[-1].content.endswith(ending)

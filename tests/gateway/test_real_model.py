@@ -61,15 +61,27 @@ async def test_the_local_model_calls_answers_from_the_result_and_chats(layout):
 
 async def test_conversations_keep_their_slots_and_the_warm_start_outlives_the_engine(layout):
     async with gateway_of(layout=layout, model=LOCAL) as gateway:
-        await gateway.warm(chat())
+        await gateway.warm(chat("Hello"))
     async with gateway_of(layout=layout, model=LOCAL) as gateway:
-        await gateway.warm(chat())
         asked = {name: f"My name is {name}, and I work in the harbour office." for name in ("Ada", "Bob")}
         firsts = {name: (await hear(gateway, chat(text, conversation=name))).done for name, text in asked.items()}
         for name, first in firsts.items():
             later = await hear(gateway, chat(asked[name], first.text, "Who am I?", conversation=name))
             assert first.usage.cached > first.usage.prompt / 2
             assert later.done.usage.cached >= first.usage.prompt
+
+
+async def test_a_start_with_a_skill_is_kept_without_the_users_words(layout):
+    skill = "Sign each answer as the harbour master, and name the tide. " * 3 + "\n\n"
+    first, second = (Message("user", skill + words, shared=skill) for words in ("I am Ada.", "I am Bob."))
+    async with gateway_of(layout=layout, model=LOCAL) as gateway:
+        await gateway.warm(chat("Hello"))
+        await hear(gateway, ChatRequest((RULES, first), max_tokens=1))
+    kept = [file.read_text() for file in layout.cache.rglob("*.start")]
+    async with gateway_of(layout=layout, model=LOCAL) as gateway:
+        usage = (await hear(gateway, ChatRequest((RULES, second), max_tokens=1))).done.usage
+    assert len(kept) == 2 and not any("Ada" in text for text in kept)
+    assert usage.prompt - usage.cached < 15
 
 
 async def test_the_local_model_takes_over_and_comes_back_after_it_is_killed(layout, model):

@@ -10,6 +10,7 @@ from ferry.agent.budget import Budget
 from ferry.agent.groups import chosen, grouped
 from ferry.agent.prompt import active_skills
 from ferry.errors import LimitError, NotFoundError
+from ferry.gateway.gateway import Gateway
 from ferry.settings.tools import Grants
 from ferry.store.events import Noticed, Offered, SkillActivated, UserSaid
 from ferry.store.journal import Journal
@@ -25,6 +26,7 @@ USE_SKILL = "use_skill"
 SHORT_LIST = 8
 FOUND_AT_ONCE = 5
 DESCRIPTION_CHARACTERS = 300
+NEARLY_CLEAR, CLOSE_BEHIND = 0.55, 0.12  # In the matcher's scores.
 _OWN_GRANTS = Grants(trusted=True, repeatable=("*",), timeout=600)
 
 
@@ -41,7 +43,7 @@ class Chooser:
     matcher: Matcher
     budget: Budget
     limit: int
-    by_meaning: bool
+    gateway: Gateway
 
 
 class Choice:
@@ -70,11 +72,13 @@ class Choice:
 
     def offer(self, wanted: Sequence[str]) -> list[str]:
         general, limit = self.general(), self._shared.limit
-        names = chosen(grouped((tool for tool in general if tool.offered), limit), wanted, limit)
+        # A model that is decided for takes a tool for its neighbour, so it gets no neighbours.
+        groups = grouped((tool for tool in general if tool.offered), limit, 1 if self._shared.gateway.steers else None)
+        names = chosen(groups, wanted, limit)
         more_exists = len(names) < len(general) or len(self.skills()) > SHORT_LIST
         return [FIND_TOOLS, *names] if more_exists else names
 
-    async def begin(self, journal: Journal) -> None:
+    async def begin(self, journal: Journal, files: Sequence[str] = ()) -> None:
         """Activate the skill that the request names or clearly means, and make the task's first offer."""
         asked = journal.of_task(UserSaid)[0]
         listed = await self._choose_skill(journal, asked)
@@ -84,8 +88,7 @@ class Choice:
         if any(skill.allowed_tools or skill.script_tools for skill in fresh):
             tools, reason = [FIND_TOOLS], "the skill brings its own tools"
         else:
-            about = " ".join([asked.text, *(f"Read the {wording.kind_of(file.name)}." for file in asked.files)])
-            matches = await self._match_tools(about) if FIND_TOOLS in self.offer([]) else []
+            matches = await self._wanted_tools(asked.text, files) if FIND_TOOLS in self.offer([]) else []
             tools, reason = self.offer([match.key for match in matches]), _because(matches)
         tools += [name for skill in carried for name in self._tools_of(skill)]
         self._record_offer(journal, tools, listed, reason)
@@ -104,9 +107,22 @@ class Choice:
             except LimitError as error:
                 journal.append(Noticed(text=str(error)))
             return []
+        if self._shared.gateway.steers:
+            return [skills[match.key] for match in matches[:1] if match.score >= NEARLY_CLEAR]
         # Words alone cannot cross languages, but the model can, so a few skills are all shown.
-        show_all = not self._shared.by_meaning and len(matches) <= SHORT_LIST
+        show_all = not self._shared.gateway.can_embed and len(matches) <= SHORT_LIST
         return [skills[match.key] for match in matches[:SHORT_LIST] if match.related or show_all]
+
+    async def _wanted_tools(self, text: str, files: Sequence[str]) -> list[Match]:
+        """Best first. A question about a file or a page seldom says that it must be opened."""
+        matches = await self._match_tools(text)
+        if self._shared.gateway.steers:
+            matches = [match for match in matches if match.score >= matches[0].score - CLOSE_BEHIND]
+        needs = [f"Read the {wording.kind_of(name)}." for name in files]
+        needs += ["Navigate to a URL."] if "http://" in text or "https://" in text else []
+        openers = [match for need in list(dict.fromkeys(needs))[:3] for match in (await self._match_tools(need))[:1]]
+        own_first = 1 if matches and matches[0].score >= NEARLY_CLEAR else 0
+        return [*matches[:own_first], *openers, *matches[own_first:]]
 
     async def _match_tools(self, text: str) -> list[Match]:
         matches = await self._shared.matcher.rank(text, [tool_entry(tool) for tool in self.general()])

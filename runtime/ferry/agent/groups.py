@@ -9,12 +9,12 @@ from ferry.tools.tool import Tool
 Group = tuple[str, ...]
 
 
-def grouped(tools: Iterable[Tool], limit: int) -> list[Group]:
+def grouped(tools: Iterable[Tool], limit: int, longest_run: int | None = None) -> list[Group]:
     """One group for each source. A large source is cut into runs: servers list related tools together."""
     groups: list[Group] = []
     for _, members in groupby(tools, key=lambda tool: tool.source):
         names = [tool.name for tool in members]
-        runs = 1 if len(names) <= limit else math.ceil(len(names) / max(limit // 2, 1))
+        runs = 1 if len(names) <= limit else math.ceil(len(names) / (longest_run or max(limit // 2, 1)))
         groups += [tuple(names[len(names) * run // runs : len(names) * (run + 1) // runs]) for run in range(runs)]
     return groups
 

@@ -1,5 +1,7 @@
 """One task, from the request to the answer: ask the model, pass its calls through the gate, and repeat."""
 
+import asyncio
+import re
 import secrets
 import time
 from collections import Counter
@@ -29,6 +31,7 @@ MOST_FAILURES = 3
 RETYPING_CHARACTERS = 200
 # Compacting well below the limit pays for one cache miss instead of one at every step.
 COMPACT_TO = 0.7
+_FILE_NAME = re.compile(r"\w\.[A-Za-z]{2}")
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Task:
         """Raises: FerryError with the plain reason why the task failed."""
         journal = self._journal
         if not journal.of_task(AssistantSaid):
-            await self._choice.begin(journal)
+            await self._choice.begin(journal, await self._files_meant())
         tools = partial(self._choice.tools, journal)
         while True:
             await self._agent.gate.settle(journal, tools, self._context(), self._agent.budget.result_bytes)
@@ -70,6 +73,9 @@ class Task:
             if replies and not replies[0].model:
                 return TaskEnded(status="done")
             shown = self._show_direct_results(replies[-1].calls) if replies else False
+            # Such a model never goes on from a result that it need not put into words.
+            if shown and self._agent.gateway.steers:
+                return TaskEnded(status="done")
             self._check_limits(replies)
             try:
                 reply = await self._ask_model(muted=shown)
@@ -81,6 +87,13 @@ class Task:
             journal.append(reply)
             if not reply.calls:
                 return TaskEnded(status="done")
+
+    async def _files_meant(self) -> list[str]:
+        """Those that are attached, and those of the workspace that the request names."""
+        asked = self._journal.of_task(UserSaid)[0]
+        present = await asyncio.to_thread(self._workspace.files) if _FILE_NAME.search(asked.text) else []
+        named = [file.path for file in present if file.path.rpartition("/")[2] in asked.text[:2000]]
+        return [*(file.name for file in asked.files), *named]
 
     def _context(self) -> CallContext:
         skills = self._choice.skills()

@@ -83,6 +83,8 @@ class _Draft:
     def learn(self, event: SkillActivated | Offered) -> None:
         if isinstance(event, SkillActivated):
             note = wording.skill(event) if self._is_new(wording.skill(event)) else ""
+            if self._first_turn and self._asked and note and not any(self._notes):
+                self._asked = replace(self._asked, shared=f"{note}\n\n")
         else:
             note = wording.short_list({name: text for name, text in event.skills.items() if self._is_new(f"/{name}")})
             self._offers += [name for name in event.tools if self._is_new(name)]
@@ -108,7 +110,8 @@ class _Draft:
     def result(self, event: CallEnded, limit: int, images: tuple[str, ...]) -> None:
         text = excerpt(event.text, limit)
         text = wording.result(event, text if text == event.text else f"{text}\n[…cut short]")
-        self._add(self._with_notes(Message("tool", text, call_id=event.call, images=images)))
+        message = Message("tool", text, call_id=event.call, failed=event.status != "ok", images=images)
+        self._add(self._with_notes(message))
         self._prompt.parts.append(("results", text))
 
     def finish(self) -> Prompt:

@@ -2,6 +2,7 @@
 
 import logging
 
+from ferry.agent import wording
 from ferry.agent.choosing import Choice, tool_entry
 from ferry.agent.loop import Agent, spec_of
 from ferry.agent.prompt import system_message
@@ -20,7 +21,7 @@ async def warm(agent: Agent, caller: Caller) -> None:
         await agent.chooser.matcher.rank("hello", [skill.entry for skill in choice.skills().values()])
         await agent.chooser.matcher.rank("hello", [tool_entry(tool) for tool in choice.general()])
         tools = choice.tools(None)
-        messages = (system_message(agent.settings.instructions), Message("user", "hello"))
+        messages = (system_message(agent.settings.instructions), Message("user", wording.today("today")))
         await agent.gateway.warm(ChatRequest(messages, tuple(spec_of(tools[name]) for name in choice.offer([]))))
     except FerryError as error:
         log.warning("The model could not be warmed: %s", error)

@@ -24,10 +24,12 @@ class Message:
     content: str = ""
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None  # The call that a tool message answers.
+    failed: bool = False  # Whether that call is known not to have worked.
     images: tuple[str, ...] = ()  # As data: URLs. A model without vision is not sent them.
     # Tools of the request that became known only here. A guided prompt describes them here, so its start stays cached.
     offers: tuple[str, ...] = ()
     own_words: str = ""  # Where the content has notes around it: what the user asked, by which tools are judged.
+    shared: str = ""  # Where the content starts with words that other conversations have too, such as a skill's.
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ _VECTORS_KEPT = 512
 _WORD = re.compile(r"[^\W\d_]+|\d[\d,.]*")
 _OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
 _FILE_OR_PAGE = re.compile(r"https?://|\w\.(txt|md|log|csv|tsv|json|xml|html|pdf|docx?|xlsx?|pptx?|png|jpe?g)\b", re.I)
+_AMOUNT = re.compile(
+    r"\b(\d|(one|two|three|four|five|six|seven|eight|nine|ten|twelve|\w+teen|twenty|thirty|forty|fifty|hundred"
+    r"|half|twice|first|last|next|top|few|(hour|dai|week|month|quarter|year|annual)ly)\b)",
+    re.IGNORECASE,
+)
 _COMMON = frozenset({"what", "with", "that", "this", "from", "given", "based", "speci", "using", "which", "about"})
 
 
@@ -84,13 +89,15 @@ def grounding(tool: ToolSpec, arguments: Json, text: str) -> float:
 
 
 def as_asked(tool: ToolSpec, arguments: Json, text: str) -> Json:
-    """Without the choices that have a default and that the request does not hint at: the model fills in every field."""
+    """Without the optional choices and numbers that the request does not hint at: the model fills in every field."""
     properties, hints = tool.parameters["properties"], {word[:2] for word in _words(text)}
     optional = {
         name for name, schema in properties.items() if isinstance(schema, dict) and {"enum", "default"} <= schema.keys()
     }
     # Two letters, so that "daily" hints at "day".
     unasked = {name for name in optional if str(arguments.get(name))[:2].lower() not in hints}
+    if not _AMOUNT.search(text):
+        unasked |= {name for name, value in arguments.items() if type(value) in (int, float)}
     unasked -= set(tool.parameters.get("required", ()))
     return arguments if _OTHER_SCRIPT.search(text) else {k: v for k, v in arguments.items() if k not in unasked}
 

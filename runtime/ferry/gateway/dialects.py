@@ -9,6 +9,7 @@ from typing import Any
 from ferry.gateway.chat import ChatRequest, Message, ToolCall, ToolSpec
 
 _TERSE_CHARACTERS = 200
+_ERROR = re.compile(r"error\W*[:!]|failed", re.IGNORECASE)  # For clients, whose results have no status.
 _SAYS_NOTHING: list[object] = [("additionalProperties", False), ("default", None), ("default", []), ("default", "")]
 
 
@@ -17,7 +18,8 @@ class Dialect:
     name: str
     rules: str  # With {tools}.
     listed: bool  # Whether the calls of one reply share one JSON list.
-    after_results: str
+    after_results: str  # May have {request}.
+    after_failure: str
     # Trained to call or else refuse, so it cannot be left to decide, nor to answer, with its rules in force.
     eager: bool = False
     terse: bool = False  # For a model with a small context, that reads only English.
@@ -29,17 +31,25 @@ class Dialect:
         if request.tools:
             rules.append(self.rules.replace("{tools}", self._tools(t for t in request.tools if t.name not in later)))
         turns = [Message("system", "\n\n".join(rules))] if rules else []
+        asked, failed = "", False
         for message, following in zip(request.messages, (*request.messages[1:], None), strict=True):
             if message.role == "system":
                 continue
             turn = self._turn(message, [tool for tool in request.tools if tool.name in message.offers])
+            if message.role == "user":
+                asked = message.own_words or message.content
+            failed = message.role == "tool" and (failed or message.failed or bool(_ERROR.search(message.content[:30])))
             if message.role == "tool" and (following is None or following.role != "tool"):
-                turn = replace(turn, content=f"{turn.content}\n{self.after_results}")
+                turn = replace(turn, content=f"{turn.content}\n{self._after(asked, failed)}")
             if turns and turns[-1].role == turn.role:
                 earlier = turns.pop()
                 turn = Message(turn.role, f"{earlier.content}\n\n{turn.content}", images=earlier.images + turn.images)
             turns.append(turn)
         return tuple(turns)
+
+    def _after(self, asked: str, failed: bool) -> str:
+        request = asked if len(asked) <= _TERSE_CHARACTERS else "my request above."
+        return self.after_failure if failed else self.after_results.replace("{request}", request)
 
     def _turn(self, message: Message, offered: list[ToolSpec]) -> Message:
         more = f"You now also have these tools:\n{self._tools(offered)}" if offered else ""
@@ -94,6 +104,7 @@ To call one, write this, once for each call, and then stop and wait for the resu
 Call a tool only when the request needs it. Otherwise answer in plain words.""",
     listed=False,
     after_results="Call another tool if you need one. Otherwise answer the request in plain words, from these results.",
+    after_failure="Correct the call if you can. Otherwise say in plain words what went wrong.",
 )
 
 SMOLLM2 = Dialect(
@@ -115,7 +126,9 @@ If no function call is needed, please make the tool calls an empty list '[]'.
 You have access to the following tools:
 {tools}""",
     listed=True,
-    after_results="Using this result, answer my request in plain words.",
+    # Asked only to use the result, it says that an AI cannot read files. Told this after a failure, it claims success.
+    after_results="You made the call. From the result, give a short answer to: {request}",
+    after_failure="That did not work. Correct the call, or tell me what went wrong.",
     eager=True,
     terse=True,
 )

@@ -89,6 +89,11 @@ class Gateway:
     def vision(self) -> bool:
         return self.can_chat and self._routes()[0].vision
 
+    @property
+    def steers(self) -> bool:
+        """Whether the model is so small that it is decided for: what it is shown to choose from only slows it."""
+        return self.can_chat and self._routes()[0].eager
+
     def status(self) -> Json:
         return {
             "model": self._local and self._local.status(),

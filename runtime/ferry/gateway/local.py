@@ -1,10 +1,8 @@
 """The bundled model, or a GGUF that the site carried in, on the engine."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import replace
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 
 from ferry.gateway.chat import ChatRequest, Message
@@ -18,9 +16,10 @@ from ferry.gateway.prompt import control_pattern, prepared
 from ferry.gateway.queue import FairQueue
 from ferry.gateway.route import Route
 from ferry.gateway.sizing import fit, share_of_host
-from ferry.gateway.slots import Slots, common_start
+from ferry.gateway.slots import Slots, Steps
+from ferry.gateway.starts import Starts, start_of
 from ferry.gateway.steering import Steered, with_reply
-from ferry.gateway.wire import Json, Wire
+from ferry.gateway.wire import Json, Pieces, Wire
 from ferry.settings.gateway import Model
 from ferry.settings.layout import Layout
 
@@ -37,7 +36,8 @@ class LocalRoute(Route):
         self._nearness = nearness
         self._settings = settings
         self._family = dialect_for()
-        self._slots = Slots(self.engine, 1, "")
+        self._slots: Slots
+        self._rules: Message | None = None
         self._known_start = 0
         self._counts: dict[int, int] = {}
 
@@ -48,6 +48,11 @@ class LocalRoute(Route):
         """Raises: UnavailableError if the model could not be loaded."""
         await self.engine.wait()
         self._take_stock()
+
+    @property
+    def eager(self) -> bool:
+        # Known before the engine is up, so that the first prompt is like the later ones.
+        return self._family.eager and self._settings.tool_calls != "native"
 
     def status(self) -> Json:
         self._take_stock()
@@ -68,27 +73,42 @@ class LocalRoute(Route):
         return self._counts[key]
 
     async def warm(self, request: ChatRequest) -> None:
+        """From now on, the start of each prompt with this request's system message is kept."""
         await self.wait()
+        request = prepared(request, self.control, vision=False)
+        self._rules = request.messages[0]
         with self.queue.join("") as ticket:
             while ticket.position:
                 await ticket.moved()
-            start = tuple(takewhile(lambda message: message.role == "system", request.messages))
-            endings = [replace(request, messages=(*start, Message("user", text))) for text in "AB"]
-            prompts = [await self._prompt(prepared(each, self.control, vision=False)) for each in endings]
-            await self._slots.keep(common_start(*prompts))
+            start = start_of(await self._prompt(request), request)
+            async with aclosing(self._slots.seated("", start, start)) as reading:
+                async for _ in reading:
+                    pass
 
     @asynccontextmanager
     async def opened(self, request: ChatRequest) -> AsyncIterator[Wire]:
         await self.wait()
-        opening = next((message.content for message in request.messages if message.role == "user"), "")
-        owner = request.conversation or f"{request.user}:{hash(opening)}"
         async with self.engine.serving():
             if self.dialect and self.dialect.eager:
-                yield Steered(self.engine.connection, self.dialect, self._nearness, partial(self._slots.take, owner))
-                return
-            async with self._slots.take(owner, await self._prompt(request)) as seat:
-                wire = OpenAIWire(self.engine.connection, self.model, seat | {"return_progress": True})
-                yield Guided(wire, self.dialect) if self.dialect else wire
+                yield Steered(self.engine.connection, self.dialect, self._nearness, partial(self._seated, request))
+            else:
+                yield self
+
+    async def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
+        def steps(seat: Json) -> Pieces:
+            wire = OpenAIWire(self.engine.connection, self.model, seat | {"return_progress": True})
+            return (Guided(wire, self.dialect) if self.dialect else wire).stream(request)
+
+        async with aclosing(self._seated(request, await self._prompt(request), steps)) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    def _seated(self, request: ChatRequest, prompt: str, steps: Steps) -> Pieces:
+        opening = next((message.content for message in request.messages if message.role == "user"), "")
+        owner = request.conversation or f"{request.user}:{hash(opening)}"
+        # Any other system message is a client's, and has no place on the disk.
+        start = start_of(prompt, request) if request.messages[0] == self._rules else ""
+        return self._slots.seated(owner, prompt, start, steps)
 
     async def _prompt(self, request: ChatRequest) -> str:
         if self.dialect:
@@ -109,7 +129,7 @@ class LocalRoute(Route):
         self.queue.capacity = properties["total_slots"]
         file = self._path.stat()
         identity = f"{properties['build_info']} {self.model} {file.st_size} {file.st_mtime_ns} {self.queue.capacity}"
-        self._slots = Slots(self.engine, self.queue.capacity, identity, self._slots.kept)
+        self._slots = Slots(self.engine, self.queue.capacity, Starts(self.engine.folder, identity))
 
     def _arguments(self) -> list[str]:
         header = read_header(self._path)
@@ -123,7 +143,14 @@ class LocalRoute(Route):
         return [
             *("--model", str(self._path), "--ctx-size", str(context * slots), "--parallel", str(slots)),
             *("--threads", str(self.threads), "--reasoning", "auto" if self._settings.reasoning else "off"),
-            *("--cache-ram", str(size.cache_mib), "--no-cache-idle-slots", "--no-kv-unified"),
+            *(
+                "--cache-ram",
+                str(size.cache_mib),
+                "--no-cache-idle-slots",
+                "--kv-unified",
+                "--kv-unified-per-slot",
+                str(context),
+            ),
             # Progress, a hang-up and the other users' next tokens all wait for the end of a batch.
             *("--batch-size", "256", "--ubatch-size", "256"),
             *("--slot-save-path", str(self.engine.folder)),

@@ -32,6 +32,10 @@ class Route(ABC):
     def opened(self, request: ChatRequest) -> AbstractAsyncContextManager[Wire]:
         """What takes this request, tools included. Entered once the queue has admitted it."""
 
+    @property
+    def eager(self) -> bool:
+        return self.dialect is not None and self.dialect.eager
+
     def queue_status(self) -> Json:
         return {"running": len(self.queue.running), "waiting": len(self.queue.waiting)}
 

@@ -4,26 +4,31 @@ Left alone, the engine gives a new conversation the slot that is most like it, w
 evict each other at every turn. Here each keeps its own, and a new one starts from a copy of what it has in common.
 """
 
-import hashlib
+import asyncio
 import logging
 import os
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
+from ferry.gateway.chat import Progress
 from ferry.gateway.engine import Engine
 from ferry.gateway.faults import ModelError
-from ferry.gateway.wire import Json
+from ferry.gateway.starts import Starts
+from ferry.gateway.wire import Json, Pieces
 
 log = logging.getLogger(__name__)
 
+# Is given the options that name a slot, and asks the engine with them.
+Steps = Callable[[Json], Pieces]
+
 # In characters. Less than this is read faster than a slot is copied.
-_WORTH_COPYING = 200
+_WORTH_COPYING = 100
 
 
-def common_start(one: str, other: str) -> str:
-    return os.path.commonprefix([one, other])  # noqa: RUF071 - these are not paths
+def _shared(one: str, other: str) -> int:
+    return len(os.path.commonprefix([one, other]))  # noqa: RUF071 - these are not paths
 
 
 @dataclass
@@ -37,63 +42,72 @@ class Slot:
 
 
 class Slots:
-    def __init__(self, engine: Engine, count: int, identity: str, kept: str = "") -> None:
-        """`identity` changes whenever a saved slot would no longer suit the engine."""
+    def __init__(self, engine: Engine, count: int, starts: Starts) -> None:
         self._engine = engine
         self._slots = [Slot(number) for number in range(count)]
-        self._identity = identity
-        self.kept = kept
+        self._starts = starts
+        self._keeping = asyncio.Lock()
 
-    @asynccontextmanager
-    async def take(self, owner: str, prompt: str) -> AsyncIterator[Json]:
-        """Yields the options that name the slot. The queue admits no more requests than there are slots."""
-        free = [slot for slot in self._slots if not slot.busy]
-        slot = min(free, key=lambda slot: (slot.owner != owner, slot.used))
+    async def seated(self, owner: str, prompt: str, start: str, steps: Steps | None = None) -> Pieces:
+        """Runs `steps` in a slot, and keeps the prompt's `start`. The queue admits no more requests than slots."""
+        slot = min((slot for slot in self._slots if not slot.busy), key=lambda slot: (slot.owner != owner, slot.used))
         slot.busy = True
         try:
-            await self._fill(slot, prompt)
             if slot.owner != owner:
-                slot.set_aside = ""
-            elif len(common_start(slot.prompt, prompt)) < len(slot.prompt) / 2:
-                slot.set_aside = slot.prompt
-            slot.owner, slot.prompt = owner, prompt
-            yield {"id_slot": slot.number}
+                slot.owner, slot.set_aside = owner, ""
+            if start and start not in self._starts.texts and not slot.prompt.startswith(start):
+                async with aclosing(self._keep(slot, start)) as reading:
+                    async for progress in reading:
+                        yield progress
+            await self._fill(slot, prompt)
+            if steps:
+                async with aclosing(steps({"id_slot": slot.number})) as pieces:
+                    async for piece in pieces:
+                        yield piece
         finally:
-            slot.busy, slot.used = False, time.monotonic()
+            # One that was only made ready is the first to be taken.
+            slot.busy, slot.used = False, time.monotonic() if steps else -1
 
-    async def keep(self, prefix: str) -> None:
-        """Have this start of many prompts ready, from the disk if an earlier run left it there."""
-        self.kept = prefix
-        file = self._engine.folder / self._file_name()
-        async with self.take("", "") as seat:
-            slot = self._slots[seat["id_slot"]]
-            if not (file.exists() and await self._act(slot, "restore", file.name)):
-                await self._engine.connection.fetch("completion", {"prompt": prefix, "n_predict": 0} | seat)
-                for stale in self._engine.folder.glob("*.slot"):
-                    stale.unlink()
-                if await self._act(slot, "save", "saving.slot"):
-                    file.with_name("saving.slot").replace(file)
-            slot.prompt = prefix
-        slot.used = -1  # The first to be taken.
+    async def _keep(self, slot: Slot, start: str) -> AsyncGenerator[Progress, None]:
+        # Whoever waits here may then find the work done.
+        async with self._keeping:
+            if start in self._starts.texts:
+                return
+            await self._fill(slot, start)
+            slot.prompt = ""  # Until it has all been read.
+            body = {"prompt": start, "n_predict": 0, "id_slot": slot.number, "stream": True, "return_progress": True}
+            async with aclosing(self._engine.connection.events("completion", body)) as events:
+                async for event in events:
+                    if progress := event.get("prompt_progress"):
+                        yield Progress("reading", done=progress["processed"], total=progress["total"])
+            slot.prompt, saved = start, self._engine.folder / "saving.copy"
+            try:
+                if await self._act(slot, "save", saved.name):
+                    await asyncio.to_thread(self._starts.add, start, saved)
+            except OSError as error:
+                log.warning("A prompt's start could not be kept: %s", error)
+            finally:
+                saved.unlink(missing_ok=True)
 
     async def _fill(self, slot: Slot, prompt: str) -> None:
-        def shared(other: str) -> int:
-            return len(common_start(other, prompt))
-
-        enough = max(shared(slot.prompt), shared(slot.set_aside)) + _WORTH_COPYING
-        donor = max(self._slots, key=lambda other: 0 if other.busy else shared(other.prompt))
-        if not donor.busy and shared(donor.prompt) > max(enough, shared(self.kept) + _WORTH_COPYING):
+        own = max(_shared(slot.prompt, prompt), _shared(slot.set_aside, prompt))
+        kept = max(self._starts.texts, key=lambda text: (_shared(text, prompt), -len(text)), default="")
+        donor = max(self._slots, key=lambda other: 0 if other.busy else _shared(other.prompt, prompt))
+        if not donor.busy and _shared(donor.prompt, prompt) > max(own, _shared(kept, prompt)) + 2 * _WORTH_COPYING:
             # A file removed this soon does not reach the disk.
             passing = self._engine.folder / f"passing-{slot.number}.copy"
             try:
                 _ = await self._act(donor, "save", passing.name) and await self._act(slot, "restore", passing.name)
             finally:
                 passing.unlink(missing_ok=True)
-        elif shared(self.kept) > enough and (self._engine.folder / self._file_name()).exists():
-            await self._act(slot, "restore", self._file_name())
-
-    def _file_name(self) -> str:
-        return f"{hashlib.sha256((self._identity + self.kept).encode(errors='replace')).hexdigest()[:16]}.slot"
+        elif _shared(kept, prompt) > own + _WORTH_COPYING:
+            with suppress(OSError):
+                os.utime(self._starts.file(kept))
+            if not await self._act(slot, "restore", self._starts.file(kept).name):
+                self._starts.texts -= {kept}
+        elif _shared(slot.prompt, prompt) < len(slot.prompt) / 2:
+            slot.set_aside = slot.prompt
+        slot.prompt = prompt
 
     async def _act(self, slot: Slot, action: str, file_name: str) -> bool:
         try:
@@ -101,6 +115,5 @@ class Slots:
         except ModelError as error:
             # A full disk or a damaged file costs only the time to read the prompt.
             log.warning("The engine could not %s a prompt's cache: %s", action, error)
-            (self._engine.folder / file_name).unlink(missing_ok=True)
             return False
         return True

@@ -3,8 +3,9 @@
 import json
 import math
 from collections.abc import AsyncGenerator, Callable
-from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ferry.gateway.chat import ChatRequest, Message, Progress, Text, ToolSpec, Usage
 from ferry.gateway.connection import Connection
@@ -12,11 +13,12 @@ from ferry.gateway.deciding import FOLLOWING_ON, UNRELATED, Evidence, Nearness, 
 from ferry.gateway.dialects import Dialect
 from ferry.gateway.faults import UnavailableError
 from ferry.gateway.schemas import calls_schema, misfit
+from ferry.gateway.slots import Steps
 from ferry.gateway.wire import Ending, Json, Pieces, RawCall
 from ferry.gateway.written_calls import find_written
 
-# Gives the options that put a prompt in the right slot of the engine.
-Seat = Callable[[str], AbstractAsyncContextManager[Json]]
+# Takes the steps of a prompt in the right slot of the engine.
+Seat = Callable[[str, Steps], Pieces]
 
 # The model is trained to pick one of the tools, so not calling has to be one of them.
 _REPLY = ToolSpec(
@@ -27,6 +29,8 @@ _REPLY = ToolSpec(
 )
 _TAG, _OPENING = "<tool_call>", '[{"name": "'
 _PROSE = r"root ::= [^<\[{ \n] [^\x00]*"
+_ONE_LINE = r"root ::= [^<\[{ \n] [^<\n]*"
+_INSISTING = 1.4  # Log odds of another call. At even odds it is only about to repeat the last.
 _LONGEST_REPLY = 1536  # Tokens. A model this small can go round in circles until its context is full.
 
 
@@ -67,7 +71,7 @@ class Steered:
         self._connection = connection
         self._dialect = dialect
         self._nearness = nearness
-        self._seat: Seat = seat or (lambda prompt: nullcontext({}))
+        self._seat: Seat = seat or (lambda prompt, steps: steps({}))
 
     async def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
         work = _Work(request)
@@ -89,8 +93,13 @@ class Steered:
     async def _seated(self, work: _Work, request: ChatRequest, steps: Pieces) -> Pieces:
         turns = [{"role": turn.role, "content": turn.content} for turn in self._dialect.render(request)]
         work.prompt = (await self._connection.fetch("apply-template", {"messages": turns}))["prompt"]
-        async with self._seat(work.prompt) as work.options, aclosing(steps):
-            async for piece in steps:
+
+        def with_options(options: Json) -> Pieces:
+            work.options = options
+            return steps
+
+        async with aclosing(self._seat(work.prompt, with_options)) as pieces:
+            async for piece in pieces:
                 yield piece
 
     async def _with_tools(self, work: _Work, nearness: dict[str, float]) -> Pieces:
@@ -102,7 +111,7 @@ class Steered:
             async with aclosing(self._look_ahead(work, "")) as reading:
                 async for progress in reading:
                     yield progress
-            wanted = work.odds(lambda token: token.startswith("<")) > 0
+            wanted = work.odds(lambda token: token.startswith("<")) > _INSISTING
         if wanted:
             async with aclosing(self._look_ahead(work, _TAG + _OPENING)) as reading:
                 async for progress in reading:
@@ -126,10 +135,10 @@ class Steered:
         request = work.request
         schema = calls_schema(request.tools, parallel=True)
         known = [tool.name for tool in request.tools]
-        names = " | ".join(json.dumps(f'{name}"', ensure_ascii=False) for name in first)
-        steps = (_OPENING, {"grammar": rf"root ::= ({names}) [^\x00]*"}), ("", {"json_schema": schema})
+        heads = " | ".join(_head(tool) for tool in request.tools if tool.name in first)
+        steps = (_OPENING, {"grammar": rf"root ::= ({heads}) [^\x00]*"}), ("", {"json_schema": schema})
         for opening, constraint in steps:
-            limits = {"temperature": 0, "stop": ["</tool_call>"], "n_predict": request.max_tokens or _LONGEST_REPLY}
+            limits = {"temperature": 0, "stop": ["</tool_"], "n_predict": request.max_tokens or _LONGEST_REPLY}
             async with aclosing(self._complete(work, _TAG + opening, limits | constraint)) as pieces:
                 async for _ in pieces:
                     pass
@@ -167,9 +176,10 @@ class Steered:
         turn = _latest_turn(request)
         nearness = await self._nearness.of(turn[0].own_words or turn[0].content, request.tools)
         before = _latest_turn(replace(request, messages=request.messages[: -len(turn)]))
-        # A tool that was used or fetched a moment ago is to the point, whatever the words.
+        # A tool that was used, fetched or named a moment ago is to the point, whatever the words.
         recent = {call.name for message in before for call in message.calls}
         recent |= {name for message in turn[1:] for name in message.offers}
+        recent |= {name for name in nearness if "_" in name and name in turn[0].content}
         return {name: max(near, FOLLOWING_ON) if name in recent else near for name, near in nearness.items()}
 
     def _answer(self, work: _Work) -> Pieces:
@@ -179,6 +189,8 @@ class Steered:
             options["temperature"] = request.temperature
         if request.response_schema is not None:
             options["json_schema"] = request.response_schema
+        elif request.tools and request.messages[-1].failed:
+            options["grammar"] = _ONE_LINE
         elif request.tools:
             options["grammar"] = _PROSE  # Else it echoes a result, or copies the markup around it.
         return self._complete(work, "", options)
@@ -208,6 +220,14 @@ class Steered:
                     work.written += event["tokens_predicted"]
                     return
         raise UnavailableError(f"{self._connection.name} ended its reply before it was complete.")
+
+
+def _head(tool: ToolSpec) -> str:
+    """A grammar for a call up to its first key, where the model would otherwise begin to copy the schema."""
+    quoted = partial(json.dumps, ensure_ascii=False)
+    keys = [quoted(key) for key in tool.parameters["properties"]]
+    firsts = [*keys, *([] if tool.parameters.get("required") else ["}"])] if keys else [""]
+    return quoted(f'{tool.name}", "arguments": {{') + f" ({' | '.join(map(quoted, firsts))})"
 
 
 def _plain(request: ChatRequest) -> ChatRequest:

@@ -59,7 +59,7 @@ class Service:
         self.matcher = Matcher(self.gateway.embed if self.gateway.can_embed else None, layout.cache / "vectors")
 
         budget = Budget(self.gateway)
-        chooser = Chooser(self.toolbox, self.skills, self.matcher, budget, settings.agent.tools, self.gateway.can_embed)
+        chooser = Chooser(self.toolbox, self.skills, self.matcher, budget, settings.agent.tools, self.gateway)
         gate = Gate(settings, self.toolbox, self.workspaces, self.audit)
         self.agent = Agent(settings, self.gateway, gate, chooser, budget, self.workspaces)
         self.store = ConversationStore(self.database)

@@ -54,7 +54,7 @@ class ChatMessage(BaseModel):
             "\n".join(part.text for part in parts if part.text),
             calls if self.role == "assistant" else (),
             self.tool_call_id,
-            tuple(part.image_url.url for part in parts if part.image_url),
+            images=tuple(part.image_url.url for part in parts if part.image_url),
         )
 
 
