@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import importlib
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -25,7 +26,7 @@ def main() -> None:
         parser.error("images/ has no starter bundle. Run scripts/build first.")
 
     figures: list[Figure] = []
-    with tempfile.TemporaryDirectory(prefix="ferry-bench-", dir="/var/tmp") as folder:
+    with tempfile.TemporaryDirectory(prefix="ferry-bench-", dir=os.environ.get("TMPDIR", "/var/tmp")) as folder:
         stage = Stage(file.absolute(), Path(folder))
         stage.install()
         try:
