@@ -30,6 +30,7 @@ _REPLY = ToolSpec(
 _TAG, _OPENING = "<tool_call>", '[{"name": "'
 _PROSE = r"root ::= [^<\[{ \n] [^\x00]*"
 _ONE_LINE = r"root ::= [^<\[{ \n] [^<\n]*"
+_LONGEST_LINE = 100  # Tokens. Kept from a new line, it may find no place to stop.
 _INSISTING = 1.4  # Log odds of another call. At even odds it is only about to repeat the last.
 _LONGEST_REPLY = 1536  # Tokens. A model this small can go round in circles until its context is full.
 
@@ -190,7 +191,7 @@ class Steered:
         if request.response_schema is not None:
             options["json_schema"] = request.response_schema
         elif request.tools and request.messages[-1].failed:
-            options["grammar"] = _ONE_LINE
+            options |= {"grammar": _ONE_LINE, "n_predict": min(options["n_predict"], _LONGEST_LINE)}
         elif request.tools:
             options["grammar"] = _PROSE  # Else it echoes a result, or copies the markup around it.
         return self._complete(work, "", options)
