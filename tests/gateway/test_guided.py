@@ -3,6 +3,7 @@ import pytest
 from ferry.gateway.chat import ChatRequest, Message
 from ferry.gateway.dialects import SMOLLM2
 from ferry.gateway.faults import ModelError
+from ferry.web.openai.bodies import ChatMessage
 from tests.gateway.gateways import asking, gateway_of, hear, upstream
 from tests.scripted_model import Raw
 
@@ -102,7 +103,8 @@ async def test_auto_probes_once_and_status_shows_what_it_found(model, answer_pro
     [
         ([Message("tool", '{"celsius": 9}')], "answer to: Weather?"),
         ([Message("tool", "Ann rejected this call.", failed=True), Message("tool", "9 °C")], "what went wrong."),
-        ([Message("tool", '{"error": "no such city"}')], "what went wrong."),
+        ([ChatMessage(role="tool", content='{"error": "no such city"}').to_message()], "what went wrong."),
+        ([Message("tool", "Failed logins today: 3")], "answer to: Weather?"),
     ],
 )
 def test_a_small_model_is_put_the_request_again_unless_a_call_failed(results, ending):

@@ -9,7 +9,6 @@ from typing import Any
 from ferry.gateway.chat import ChatRequest, Message, ToolCall, ToolSpec
 
 _TERSE_CHARACTERS = 200
-_ERROR = re.compile(r"error\W*[:!]|failed", re.IGNORECASE)  # For clients, whose results have no status.
 _SAYS_NOTHING: list[object] = [("additionalProperties", False), ("default", None), ("default", []), ("default", "")]
 
 
@@ -38,7 +37,7 @@ class Dialect:
             turn = self._turn(message, [tool for tool in request.tools if tool.name in message.offers])
             if message.role == "user":
                 asked = message.own_words or message.content
-            failed = message.role == "tool" and (failed or message.failed or bool(_ERROR.search(message.content[:30])))
+            failed = message.role == "tool" and (failed or message.failed)
             if message.role == "tool" and (following is None or following.role != "tool"):
                 turn = replace(turn, content=f"{turn.content}\n{self._after(asked, failed)}")
             if turns and turns[-1].role == turn.role:

@@ -1,5 +1,6 @@
 """What OpenAI's clients send. Fields that Ferry has no use for are ignored, as other servers ignore them."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -12,6 +13,8 @@ from ferry.gateway.written_calls import parse_arguments
 MOST_TOOLS = 512
 MOST_INPUTS = 2048
 _SAMPLING = {"top_p", "stop", "seed", "frequency_penalty", "presence_penalty", "reasoning_effort"}
+# The protocol gives a result no status.
+_FAILURE = re.compile(r"error\W*[:!]|failed", re.IGNORECASE)
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 
 
@@ -49,11 +52,13 @@ class ChatMessage(BaseModel):
             ToolCall(call.id, call.function.name, parse_arguments(call.function.arguments) or {})
             for call in self.tool_calls or ()
         )
+        text = "\n".join(part.text for part in parts if part.text)
         return Message(
             "system" if self.role == "developer" else self.role,
-            "\n".join(part.text for part in parts if part.text),
+            text,
             calls if self.role == "assistant" else (),
             self.tool_call_id,
+            failed=self.role == "tool" and bool(_FAILURE.search(text[:30])),
             images=tuple(part.image_url.url for part in parts if part.image_url),
         )
 
