@@ -1,9 +1,11 @@
+import gzip
 import io
 import json
 import os
 import sqlite3
 import tarfile
 import threading
+import zlib
 from contextlib import closing
 
 import pytest
@@ -107,11 +109,20 @@ def test_links_and_pipes_in_a_workspace_are_left_out(small, tmp_path):
     ]
 
 
+def unzipped(data):
+    try:
+        return gzip.decompress(data)
+    except (OSError, EOFError, zlib.error):
+        return None
+
+
 def test_a_damaged_backup_changes_nothing(small, tmp_path):
     write_backup(small, file := tmp_path / "backup")
     whole, before = file.read_bytes(), contents(small)
     places = [*range(40, len(whole), len(whole) // 12), len(whole) - 6]
     flipped = [whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :] for at in places]
+    # About one flip in fifty only points at another run of tar's zeros, and so harms nothing.
+    flipped = [each for each in flipped if unzipped(each) != unzipped(whole)]
     for damaged in (b"", b"plain text", whole[:-1], whole[: len(whole) // 2], *flipped):
         file.write_bytes(damaged)
         with pytest.raises(FerryError, match="not a Ferry backup"):
