@@ -1,10 +1,13 @@
 """Ferry and the usual stack on the real model: starting, whole tasks, four users, and what is read twice."""
 
 import asyncio
+import itertools
 import sys
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+
+import httpx
 
 from benchmarks.figures import Figure, at_most, ratio
 from benchmarks.stage import Ferry, Stage
@@ -15,6 +18,7 @@ from ferry.files import write_atomically
 Side = tuple[Callable[[str], Awaitable[str]], Path]
 FIRST = "What time is it in Tokyo?"
 WARMING = 4
+TURNS = 3
 
 
 async def attempt(side: Side, task: Task) -> tuple[float, bool]:
@@ -62,7 +66,7 @@ async def measure(stage: Stage) -> list[Figure]:
             await warm_every_slot()
             ours, theirs = zip(*[[await attempt(side, task) for side in sides] for task in tasks(1)], strict=True)
             (our_time, our_right), (their_time, their_right) = [await together(side, tasks(2)) for side in sides]
-        reread = await _read_again(ferry)
+        reread = await _read_again(stage, ferry)
 
     count = len(ours)
     right = [sum(right for _, right in side) for side in (ours, theirs)]
@@ -84,21 +88,22 @@ async def measure(stage: Stage) -> list[Figure]:
     ]
 
 
-async def _read_again(ferry: Ferry) -> Figure:
-    """Of each later turn's first prompt, the share that an earlier prompt held and the engine read all the same."""
+async def _read_again(stage: Stage, ferry: Ferry) -> Figure:
+    """Of each later turn's first prompt, the share that comes before the new message and was read all the same."""
     conversations = [""] * SLOTS
-    for turn in range(3):
-        for index in range(SLOTS):
-            text = tasks(turn)[index + SLOTS * turn].text
-            conversations[index] = (await ferry.ask(text, conversations[index]))["conversation"]
     again = whole = 0
-    for conversation in conversations:
-        earlier = new_turn = 0
-        for event in (await ferry.request("GET", f"conversations/{conversation}/trace"))["events"]:
-            if event["type"] == "user":
-                new_turn = earlier
-            elif event["type"] == "assistant" and event["model"]:
-                again += max(min(new_turn, event["prompt_tokens"]) - event["cached_tokens"], 0)
-                whole += event["prompt_tokens"] if new_turn else 0
-                earlier, new_turn = event["prompt_tokens"], 0
+    transport = httpx.AsyncHTTPTransport(uds=str(stage.layout.cache / "engine/chat.sock"))
+    async with httpx.AsyncClient(transport=transport, base_url="http://localhost/") as engine:
+        for turn, index in itertools.product(range(TURNS), range(SLOTS)):
+            began = time.time()
+            report = await ferry.ask(tasks(turn)[index + SLOTS * turn].text, conversations[index])
+            conversations[index] = report["conversation"]
+            entries = (await ferry.request("GET", f"conversations/{conversations[index]}/trace"))["entries"]
+            first = next(each["detail"] for each in entries if each["kind"] == "prompt" and each["at"] > began)
+            if turn:
+                earlier = {"content": first["sent"].rpartition("<|im_start|>user")[0]}
+                tokens = len((await engine.post("tokenize", json=earlier)).json()["tokens"])
+                again += max(tokens - first["usage"]["cached"], 0)
+                whole += first["usage"]["prompt"]
+                print(f"  turn {turn + 1}: {tokens} tokens before the message, {first['usage']}", file=sys.stderr)
     return at_most("Prompt read again on a later turn", 100 * again / whole, 5, "%", f"{again} of {whole} tokens")

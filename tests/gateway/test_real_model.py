@@ -76,12 +76,12 @@ async def test_a_start_with_a_skill_is_kept_without_the_users_words(layout):
     first, second = (Message("user", skill + words, shared=skill) for words in ("I am Ada.", "I am Bob."))
     async with gateway_of(layout=layout, model=LOCAL) as gateway:
         await gateway.warm(chat("Hello"))
-        await hear(gateway, ChatRequest((RULES, first), max_tokens=1))
+        at_first = (await hear(gateway, ChatRequest((RULES, first), max_tokens=1))).done.usage
     kept = [file.read_text() for file in layout.cache.rglob("*.start")]
     async with gateway_of(layout=layout, model=LOCAL) as gateway:
         usage = (await hear(gateway, ChatRequest((RULES, second), max_tokens=1))).done.usage
     assert len(kept) == 2 and not any("Ada" in text for text in kept)
-    assert usage.prompt - usage.cached < 15
+    assert usage.prompt - usage.cached < 15 < 40 < at_first.prompt - at_first.cached
 
 
 async def test_the_local_model_takes_over_and_comes_back_after_it_is_killed(layout, model):

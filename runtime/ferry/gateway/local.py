@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from ferry.gateway.sizing import fit, share_of_host
 from ferry.gateway.slots import Slots, Steps
 from ferry.gateway.starts import Starts, start_of
 from ferry.gateway.steering import Steered, with_reply
-from ferry.gateway.wire import Json, Pieces, Wire
+from ferry.gateway.wire import Ending, Json, Pieces, Wire
 from ferry.settings.gateway import Model
 from ferry.settings.layout import Layout
 
@@ -95,9 +96,13 @@ class LocalRoute(Route):
                 yield self
 
     async def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
-        def steps(seat: Json) -> Pieces:
+        async def steps(seat: Json, read: int) -> Pieces:
             wire = OpenAIWire(self.engine.connection, self.model, seat | {"return_progress": True})
-            return (Guided(wire, self.dialect) if self.dialect else wire).stream(request)
+            async with aclosing((Guided(wire, self.dialect) if self.dialect else wire).stream(request)) as pieces:
+                async for piece in pieces:
+                    if isinstance(piece, Ending):
+                        piece.usage = replace(piece.usage, cached=max(piece.usage.cached - read, 0))
+                    yield piece
 
         async with aclosing(self._seated(request, await self._prompt(request), steps)) as pieces:
             async for piece in pieces:

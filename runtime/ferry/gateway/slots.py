@@ -20,8 +20,8 @@ from ferry.gateway.wire import Json, Pieces
 
 log = logging.getLogger(__name__)
 
-# Is given the options that name a slot, and asks the engine with them.
-Steps = Callable[[Json], Pieces]
+# Asks the engine. Is given the options that name a slot, and how many of the prompt's tokens were just read there.
+Steps = Callable[[Json, int], Pieces]
 
 # In characters. Less than this is read faster than a slot is copied.
 _WORTH_COPYING = 100
@@ -37,6 +37,7 @@ class Slot:
     owner: str = ""
     prompt: str = ""
     set_aside: str = ""  # The engine keeps a prompt in its memory when more than half of it would be lost.
+    read_ahead: int = 0
     used: float = 0
     busy: bool = False
 
@@ -51,7 +52,7 @@ class Slots:
     async def seated(self, owner: str, prompt: str, start: str, steps: Steps | None = None) -> Pieces:
         """Runs `steps` in a slot, and keeps the prompt's `start`. The queue admits no more requests than slots."""
         slot = min((slot for slot in self._slots if not slot.busy), key=lambda slot: (slot.owner != owner, slot.used))
-        slot.busy = True
+        slot.busy, slot.read_ahead = True, 0
         try:
             if slot.owner != owner:
                 slot.owner, slot.set_aside = owner, ""
@@ -61,7 +62,7 @@ class Slots:
                         yield progress
             await self._fill(slot, prompt)
             if steps:
-                async with aclosing(steps({"id_slot": slot.number})) as pieces:
+                async with aclosing(steps({"id_slot": slot.number}, slot.read_ahead)) as pieces:
                     async for piece in pieces:
                         yield piece
         finally:
@@ -80,6 +81,8 @@ class Slots:
                 async for event in events:
                     if progress := event.get("prompt_progress"):
                         yield Progress("reading", done=progress["processed"], total=progress["total"])
+                    elif event.get("stop"):
+                        slot.read_ahead = event["timings"]["prompt_n"]
             slot.prompt, saved = start, self._engine.folder / "saving.copy"
             try:
                 if await self._act(slot, "save", saved.name):
