@@ -27,6 +27,8 @@ from ferry.web.logs import start_logging
 
 log = logging.getLogger("ferry.web")
 _SECONDS_FOR_LAST_REQUESTS = 3
+# Longer than clients and proxies keep an idle connection, or a request can arrive just as this side closes it.
+_KEEP_ALIVE_SECONDS = 125
 
 
 @asynccontextmanager
@@ -64,6 +66,7 @@ async def _serving(app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | 
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_SECONDS_FOR_LAST_REQUESTS,
         ssl_context_factory=(lambda *_: tls) if tls else None,
     )
