@@ -50,6 +50,8 @@ def enter(layout: Layout, warn: Callable[[str], None], *, tcp: bool, supervisor:
     environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     environment |= {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "HOME": str(layout.var), "USER": "ferry"}
     environment |= {"SSL_CERT_FILE": str(authorities), "FERRY_RELEASE": release.name}
+    # Left alone, malloc and numpy each set memory and threads aside for every core.
+    environment |= {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
     if zone := _host_zone():
         environment["TZ"] = zone
     elif Path("/etc/localtime").exists():
@@ -71,7 +73,7 @@ def enter(layout: Layout, warn: Callable[[str], None], *, tcp: bool, supervisor:
         if os.getppid() != parent:
             raise FerryError("The command that started the service has ended.")
     folders = {"system": system, "content": "/ferry", "etc": layout.etc, "var": layout.var}
-    command = ["/ferry/runtime/bin/python", "-I", "-B", "-m", "ferry.web.serve"]
+    command = ["/ferry/runtime/bin/python", "-I", "-B", "-Xno_debug_ranges", "-m", "ferry.web.serve"]
     command += [f"--{name}={path}" for name, path in folders.items()] + ([] if tcp else ["--no-tcp"])
     os.chdir("/")
     os.execve(command[0], command, environment)
