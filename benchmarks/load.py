@@ -20,6 +20,8 @@ TURNS = 10
 
 def echo_through_a_func(request: Json) -> Reply | str:
     last = request["messages"][-1]
+    if last["content"].endswith("Hello"):
+        return "Hello."
     number = re.findall(r"\d+", last["content"])[-1]
     return f"Number {number}" if last["role"] == "tool" else Reply.call("calculate", expression=number)
 
@@ -40,6 +42,8 @@ async def user(ferry: Ferry, name: str, until: float) -> tuple[int, int]:
 
 async def at_rest(ferry: Ferry) -> tuple[int, int, float]:
     await asyncio.sleep(IDLE_SECONDS + 15)
+    # The pool of connections to the upstream drops its idle ones only at the next request.
+    await ferry.ask("Hello")
     service = ferry.service()
     return len(ferry.processes()), len(list((service / "fd").iterdir())), resident_mb(service)
 

@@ -52,7 +52,8 @@ class Stage:
     @asynccontextmanager
     async def serving(self, settings: str = "") -> AsyncIterator["Ferry"]:
         self.layout.site_file.write_text(UNATTENDED + settings)
-        transport = httpx.AsyncHTTPTransport(uds=str(self.layout.socket), limits=httpx.Limits(max_connections=None))
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=1)
+        transport = httpx.AsyncHTTPTransport(uds=str(self.layout.socket), limits=limits)
         with (self.folder / "serve.log").open("a") as log:
             process = subprocess.Popen([self.prefix / "bin/ferry", "serve"], stdout=log, stderr=log)
         try:
