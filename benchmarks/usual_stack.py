@@ -162,7 +162,7 @@ async def usual_stack(stage: Stage, tools: dict[str, list[str]]) -> AsyncIterato
         port = free.getsockname()[1]
     command = ["/build/bin/llama-server", "--model", "/ferry/models/chat.gguf", "--port", str(port), "--offline"]
     command += ["--threads", str(share_of_host().cores), "--parallel", str(SLOTS), "--ctx-size", str(SLOTS * CONTEXT)]
-    command += ["--no-cache-idle-slots", "--slot-save-path", "/tmp"]
+    command += ["--flash-attn", "off", "--no-cache-idle-slots", "--slot-save-path", "/tmp"]
     with (stage.folder / "rival.log").open("a") as log:
         server = subprocess.Popen(in_image(stage, *command, binds={"/build/bin": native_engine()}), stderr=log)
     try:

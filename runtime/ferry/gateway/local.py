@@ -148,14 +148,9 @@ class LocalRoute(Route):
         return [
             *("--model", str(self._path), "--ctx-size", str(context * slots), "--parallel", str(slots)),
             *("--threads", str(self.threads), "--reasoning", "auto" if self._settings.reasoning else "off"),
-            *(
-                "--cache-ram",
-                str(size.cache_mib),
-                "--no-cache-idle-slots",
-                "--kv-unified",
-                "--kv-unified-per-slot",
-                str(context),
-            ),
+            *("--cache-ram", str(size.cache_mib), "--no-cache-idle-slots"),
+            # On a CPU, flash attention is slower for the short batches that a warm conversation is made of.
+            *("--flash-attn", "off"),
             # Progress, a hang-up and the other users' next tokens all wait for the end of a batch.
             *("--batch-size", "256", "--ubatch-size", "256"),
             *("--slot-save-path", str(self.engine.folder)),

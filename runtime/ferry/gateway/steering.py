@@ -1,11 +1,10 @@
 """Guided calls for a small model on llama.cpp: decide first whether to call, then open the call for it."""
 
-import json
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
-from functools import partial
 
+from ferry.gateway.call_heads import call_head
 from ferry.gateway.chat import ChatRequest, Message, ToolSpec
 from ferry.gateway.connection import Connection
 from ferry.gateway.deciding import FOLLOWING_ON, UNRELATED, Evidence, Nearness, as_asked, grounding
@@ -108,8 +107,8 @@ class Steered:
         request = draft.request
         schema = calls_schema(request.tools, parallel=True)
         known = [tool.name for tool in request.tools]
-        heads = " | ".join(_head(tool) for tool in request.tools if tool.name in first)
-        steps = (_OPENING, {"grammar": rf"root ::= ({heads}) [^\x00]*"}), ("", {"json_schema": schema})
+        given, grammar = call_head([tool for tool in request.tools if tool.name in first], draft.chances)
+        steps = (_OPENING + given, {"grammar": grammar}), ("", {"json_schema": schema})
         for opening, constraint in steps:
             limits = {"temperature": 0, "stop": ["</tool_"], "n_predict": request.max_tokens or _LONGEST_REPLY}
             async with aclosing(draft.complete(_TAG + opening, limits | constraint)) as pieces:
@@ -167,14 +166,6 @@ class Steered:
         elif request.tools:
             options["grammar"] = _PROSE  # Else it echoes a result, or copies the markup around it.
         return draft.complete("", options)
-
-
-def _head(tool: ToolSpec) -> str:
-    """A grammar for a call up to its first key, where the model would otherwise begin to copy the schema."""
-    quoted = partial(json.dumps, ensure_ascii=False)
-    keys = [quoted(key) for key in tool.parameters["properties"]]
-    firsts = [*keys, *([] if tool.parameters.get("required") else ["}"])] if keys else [""]
-    return quoted(f'{tool.name}", "arguments": {{') + f" ({' | '.join(map(quoted, firsts))})"
 
 
 def _plain(request: ChatRequest) -> ChatRequest:
