@@ -36,6 +36,7 @@ async def test_a_file_or_page_that_is_named_brings_the_tool_that_opens_it(servic
         await ask(service, text)
     absent, present, page = map(offered, model.requests)
     assert "mcp_files__read_text_file" in set(present) - set(absent)
+    assert "mcp_files__read_file" not in present  # Its server calls it deprecated.
     assert "mcp_browser__browser_navigate" in set(page) - set(absent)
 
 

@@ -32,9 +32,11 @@ async def test_without_an_embedding_model_shared_words_count():
     assert near["weather"] > near["clock"]
 
 
-async def test_naming_a_file_brings_every_tool_nearer():
-    plain, named = [await Nearness(None).of(text, (CLOCK,)) for text in ("What is in it?", "What is in plan.docx?")]
-    assert named["clock"] > plain["clock"]
+async def test_naming_a_file_favours_the_tools_that_take_one():
+    tools = CLOCK, ToolSpec("open", "", {"properties": {"filePath": {}}})
+    plain, named = [await Nearness(None).of(text, tools) for text in ("What is in it?", "What is in plan.docx?")]
+    assert named["open"] > plain["open"] and named["clock"] < plain["clock"]
+    assert await Nearness(None).of("What is in plan.docx?", (CLOCK,)) == {"clock": plain["clock"]}
 
 
 @pytest.mark.parametrize(("text", "kept"), [("Which city sold most?", False), ("Daily growth", True), ("按天", True)])

@@ -101,10 +101,10 @@ async def test_auto_probes_once_and_status_shows_what_it_found(model, answer_pro
 @pytest.mark.parametrize(
     ("results", "ending"),
     [
-        ([Message("tool", '{"celsius": 9}')], "answer to: Weather?"),
+        ([Message("tool", '{"celsius": 9}')], "value to: Weather?"),
         ([Message("tool", "Ann rejected this call.", failed=True), Message("tool", "9 °C")], "what went wrong."),
         ([ChatMessage(role="tool", content='{"error": "no such city"}').to_message()], "what went wrong."),
-        ([Message("tool", "Failed logins today: 3")], "answer to: Weather?"),
+        ([Message("tool", "Failed logins today: 3")], "value to: Weather?"),
     ],
 )
 def test_a_small_model_is_put_the_request_again_unless_a_call_failed(results, ending):

@@ -26,7 +26,7 @@ USE_SKILL = "use_skill"
 SHORT_LIST = 8
 FOUND_AT_ONCE = 5
 DESCRIPTION_CHARACTERS = 300
-NEARLY_CLEAR, CLOSE_BEHIND = 0.55, 0.12  # In the matcher's scores.
+NEARLY_CLEAR, LIKELY, CLOSE_BEHIND = 0.55, 0.45, 0.08  # In the matcher's scores.
 _OWN_GRANTS = Grants(trusted=True, repeatable=("*",), timeout=600)
 
 
@@ -115,12 +115,18 @@ class Choice:
 
     async def _wanted_tools(self, text: str, files: Sequence[str]) -> list[Match]:
         """Best first. A question about a file or a page seldom says that it must be opened."""
-        matches = await self._match_tools(text)
-        if self._shared.gateway.steers:
-            matches = [match for match in matches if match.score >= matches[0].score - CLOSE_BEHIND]
+        offered = {tool.name for tool in self.general() if tool.offered}
+
+        async def offered_for(need: str) -> list[Match]:
+            return [match for match in await self._match_tools(need) if match.key in offered]
+
         needs = [f"Read the {wording.kind_of(name)}." for name in files]
         needs += ["Navigate to a URL."] if "http://" in text or "https://" in text else []
-        openers = [match for need in list(dict.fromkeys(needs))[:3] for match in (await self._match_tools(need))[:1]]
+        openers = [match for need in list(dict.fromkeys(needs))[:3] for match in (await offered_for(need))[:1]]
+        matches = await offered_for(text)
+        if matches and self._shared.gateway.steers:
+            least = max(matches[0].score - CLOSE_BEHIND, LIKELY if openers else 0)
+            matches = [match for match in matches[:2] if match.score >= least]
         own_first = 1 if matches and matches[0].score >= NEARLY_CLEAR else 0
         return [*matches[:own_first], *openers, *matches[own_first:]]
 

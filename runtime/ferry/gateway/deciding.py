@@ -20,12 +20,14 @@ UNRELATED = 0.22
 # "And in London?" is near no tool, but follows on from one.
 FOLLOWING_ON = 0.33
 _ENOUGH = 0.42
+_FOR_A_PLACE, _OPENER = 0.15, 0.45
 _USUAL_LEANING, _STRONGEST_LEANING = 7, 12
 _BY_WORDS = (0.27, 0.55, 0.66, 0.8)  # The cosine that stands for 0, 1, 2 and more shared words.
 _VECTORS_KEPT = 512
 _WORD = re.compile(r"[^\W\d_]+|\d[\d,.]*")
 _OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
 _FILE_OR_PAGE = re.compile(r"https?://|\w\.(txt|md|log|csv|tsv|json|xml|html|pdf|docx?|xlsx?|pptx?|png|jpe?g)\b", re.I)
+_PLACE = re.compile("file|path|url|uri", re.IGNORECASE)
 _AMOUNT = re.compile(
     r"\b(\d|(one|two|three|four|five|six|seven|eight|nine|ten|twelve|\w+teen|twenty|thirty|forty|fifty|hundred"
     r"|half|twice|first|last|next|top|few|(hour|dai|week|month|quarter|year|annual)ly)\b)",
@@ -58,9 +60,15 @@ class Nearness:
 
     async def of(self, request: str, tools: Sequence[ToolSpec]) -> dict[str, float]:
         texts = {tool.name: f"{_spoken(tool.name)}: {tool.description[:300]}" for tool in tools}
+        measured = await self._measured(request, texts)
+        openers = {tool.name for tool in tools if _PLACE.search(" ".join(tool.parameters["properties"]))}
+        if not (openers and _FILE_OR_PAGE.search(request)):
+            return measured
         # No model knows what is in a file or on a page, however the question about it is worded.
-        extra = 0.15 if _FILE_OR_PAGE.search(request) else 0
-        return {name: near + extra for name, near in (await self._measured(request, texts)).items()}
+        return {
+            name: max(near + _FOR_A_PLACE, _OPENER) if name in openers else near - _FOR_A_PLACE
+            for name, near in measured.items()
+        }
 
     async def _measured(self, request: str, texts: dict[str, str]) -> dict[str, float]:
         if self._embed:

@@ -126,7 +126,7 @@ You have access to the following tools:
 {tools}""",
     listed=True,
     # Asked only to use the result, it says that an AI cannot read files. Told this after a failure, it claims success.
-    after_results="You made the call. From the result, give a short answer to: {request}",
+    after_results="You made the call. From the result, give a short answer with the exact value to: {request}",
     after_failure="That did not work. Correct the call, or tell me what went wrong.",
     eager=True,
     terse=True,

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import re
 import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -152,6 +153,8 @@ class McpServer:
             run=partial(self._call, name, record.changed.get(name)),
             start=self.start,
             changed=name in record.changed,
+            # MCP has no field for this, so servers say it in words.
+            offered=not re.search(r"\bDEPRECATED\b|^\W*Deprecated\b", definition.description),
         )
         return browser.adapt(tool) if self.settings.preset else tool
 
