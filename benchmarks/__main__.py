@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.figures import Figure
 from benchmarks.stage import ROOT, Stage
 
-NAMES = ("engine_speed", "side_by_side", "overhead", "updates", "load", "growth")
+NAMES = ("engine_speed", "side_by_side", "overhead", "updates", "growth", "load")
 
 
 def main() -> None:
@@ -32,7 +32,9 @@ def main() -> None:
         try:
             for name in given.names or NAMES:
                 print(f"Measuring {name}", file=sys.stderr)
-                figures += asyncio.run(importlib.import_module(f"benchmarks.{name}").measure(stage))
+                for figure in asyncio.run(importlib.import_module(f"benchmarks.{name}").measure(stage)):
+                    print(f"  {figure.measure}: {figure.value} ({figure.detail})", file=sys.stderr)
+                    figures.append(figure)
         except Exception:
             for log in stage.folder.glob("*.log"):
                 print(f"The end of {log.name}:\n{log.read_text()[-3000:]}", file=sys.stderr)

@@ -67,6 +67,7 @@ async def measure(stage: Stage) -> list[Figure]:
                 for number in range(count):
                     text = f"---\nname: skill-{number}\ndescription: {describe(number)}\n---\nDo it.\n"
                     write_atomically(stage.layout.site_skills / f"skill-{number}/SKILL.md", text)
+                assert len(await ferry.request("GET", "skills")) > count
                 times["600 skills"].append(await task_ms(ferry, times=30))
     for folder in stage.layout.site_skills.iterdir():
         shutil.rmtree(folder)

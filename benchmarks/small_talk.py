@@ -58,7 +58,9 @@ async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--prefix", type=Path, required=True)
     async with borrowed(Layout.under(parser.parse_args().prefix.resolve())) as service:
-        await run_checks(service, local_only=True)  # Takes each server's catalogue of tools.
+        # The checks take each server's catalogue. With no tools to call, every message would pass.
+        if failed := [each for each in await run_checks(service, local_only=True) if each.status == "failed"]:
+            raise SystemExit(f"{failed[0].name}: {failed[0].detail}")
         reports = await asyncio.gather(*(ask(service, text) for text in MESSAGES))
     rows = [
         [text, "yes" if is_plain_answer(report) else "NO", [call.tool for call in report.calls], report.answer[:100]]
