@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from statistics import fmean
 
 import httpx
 
@@ -70,10 +71,13 @@ async def measure(stage: Stage) -> list[Figure]:
 
     count = len(ours)
     right = [sum(right for _, right in side) for side in (ours, theirs)]
+    # A wrong answer can be very quick or very slow.
+    both = [(our[0], their[0]) for our, their in zip(ours, theirs, strict=True) if our[1] and their[1]]
     offered = f"the rival has {sum(map(len, tools.values())) + 2} tools"
     return [
         ratio("Start to first tool call", our_start, their_start, "s", most=0.25),
         ratio("Whole task", *(sum(seconds for seconds, _ in side) / count for side in (ours, theirs)), "s", most=0.5),
+        ratio(f"The {len(both)} tasks that both got right", *map(fmean, zip(*both, strict=True)), "s", most=0.5),
         Figure(
             "Tasks right", f"{right[0]} against {right[1]}", "no fewer", right[0] >= right[1], f"of {count}; {offered}"
         ),

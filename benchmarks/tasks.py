@@ -30,7 +30,9 @@ def saying(text: str, *expected: object) -> Task:
 def telling_time(text: str, zone: str) -> Task:
     def right(answer: str, _: Path) -> bool:
         moments = (datetime.now(ZoneInfo(zone)) - timedelta(minutes=ago) for ago in range(4))
-        return any(f"{moment:{form}}" in answer for moment in moments for form in ("%H:%M", "%-I:%M"))
+        # With AM or PM after it, that must be right too.
+        forms = (r"%H:%M(:\d\d)?+(?! ?[AP]M)", r"%-I:%M(:\d\d)? ?%p")
+        return any(re.search(f"{moment:{form}}", answer) for moment in moments for form in forms)
 
     return Task(text, right)
 

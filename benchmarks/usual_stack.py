@@ -44,7 +44,7 @@ SERVERS = {
     "files": ["/ferry/servers/files/node_modules/.bin/mcp-server-filesystem", "/workspace"],
     "browser": [
         *("/ferry/servers/browser/venv/bin/python", "-m", "playwright", "mcp", "--headless", "--isolated"),
-        *("--executable-path", "/usr/bin/chromium-headless-shell"),
+        *("--executable-path", "/usr/bin/chromium-headless-shell", "--no-sandbox"),
     ],
 }
 

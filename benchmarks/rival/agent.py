@@ -49,7 +49,8 @@ async def own_format(messages: list[ModelMessage], info: AgentInfo) -> ModelResp
         for tool in info.function_tools
     ]
     system = {"role": "system", "content": SETUP["rules"].replace("{tools}", f"<tools>{json.dumps(tools)}</tools>")}
-    body = {"messages": [system, *as_turns(messages)], "temperature": 0, "max_tokens": 512}
+    # Without the stop, it spends minutes copying a result out.
+    body = {"messages": [system, *as_turns(messages)], "temperature": 0, "max_tokens": 512, "stop": ["<tool_response>"]}
     reply = (await CLIENT.post("chat/completions", json=body)).raise_for_status().json()
     text = reply["choices"][0]["message"]["content"]
     if written := re.search(r"<tool_call>(.*?)(</tool_call>|$)", text, re.DOTALL):

@@ -126,7 +126,7 @@ class Choice:
         matches = await offered_for(text)
         if matches and self._shared.gateway.steers:
             least = max(matches[0].score - CLOSE_BEHIND, LIKELY if openers else 0)
-            matches = [match for match in matches[:2] if match.score >= least]
+            matches = [match for match in matches if match.score >= least]
         own_first = 1 if matches and matches[0].score >= NEARLY_CLEAR else 0
         return [*matches[:own_first], *openers, *matches[own_first:]]
 
