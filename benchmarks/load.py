@@ -5,6 +5,7 @@ import itertools
 import os
 import random
 import re
+import sys
 import time
 
 from benchmarks.figures import Figure, at_most
@@ -22,7 +23,7 @@ def echo_through_a_func(request: Json) -> Reply | str:
     last = request["messages"][-1]
     if last["content"].endswith("Hello"):
         return "Hello."
-    number = re.findall(r"\d+", last["content"])[-1]
+    number = (re.findall(r"\d+", last["content"]) or [last["content"]])[-1]
     return f"Number {number}" if last["role"] == "tool" else Reply.call("calculate", expression=number)
 
 
@@ -36,7 +37,10 @@ async def user(ferry: Ferry, name: str, until: float) -> tuple[int, int]:
         number = chance.randrange(1, 10**9)
         report = await ferry.ask(f"Repeat {number}", conversation if sent % TURNS else "", name)
         conversation = report["conversation"]
-        right += report["answer"] == f"Number {number}"
+        if report["answer"] == f"Number {number}":
+            right += 1
+        else:
+            print(f"  Lost: {report['error'] or report['calls']}", file=sys.stderr)
     raise AssertionError
 
 

@@ -246,3 +246,11 @@ async def test_the_check_warns_of_what_a_small_model_cannot_use(running):
         "warning: deep: rows is nested too deeply for a small model",
         "warning: get_order and fetch_order are too alike to tell apart",
     ]
+
+
+async def test_a_worker_that_has_just_started_for_a_call_is_not_taken_to_make_room(rig):
+    calling = asyncio.create_task(rig.call("exists", pid=1))
+    while not calling.done():
+        rig.funcs._reclaim()
+        await asyncio.sleep(0)
+    assert calling.result().text == "true"

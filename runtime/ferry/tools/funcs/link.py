@@ -32,6 +32,7 @@ class Link:
         self._settings = settings
         self._ids = itertools.count()
         self._waiting: dict[int, asyncio.Future[Reply]] = {}
+        self._expecting = 0  # Callers that wait for the start, and have yet to send their call.
         self._sandbox: Sandbox | None = None
         self._catalogue: Catalogue | None = None
         self._settled = asyncio.Event()
@@ -47,11 +48,15 @@ class Link:
 
     @property
     def idle(self) -> bool:
-        return self.alive and self._catalogue is not None and not self._waiting
+        return self.alive and self._catalogue is not None and not (self._waiting or self._expecting)
 
     async def ready(self) -> Catalogue:
         """Raises: FerryError, if it did not start."""
-        await self._settled.wait()
+        self._expecting += 1
+        try:
+            await self._settled.wait()
+        finally:
+            self._expecting -= 1
         if self._catalogue is None:
             raise FerryError(self._end)
         return self._catalogue

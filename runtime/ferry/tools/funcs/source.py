@@ -117,11 +117,12 @@ class Funcs:
 
     def _link(self, caller: Caller, workspace: Path | None) -> Link:
         # By the whole caller: a change of groups changes the folders in the sandbox.
-        link = self._links.get(caller)
+        link = self._links.pop(caller, None)
         if link is None or not link.alive:
-            started = link = self._links[caller] = Link(self._sandboxes, self._spec(caller, workspace), self._settings)
+            started = link = Link(self._sandboxes, self._spec(caller, workspace), self._settings)
             self._running.add(started)
             started.task.add_done_callback(lambda _: self._running.discard(started))
+        self._links[caller] = link  # Last, so that the one used longest ago makes room.
         return link
 
     def _spec(self, caller: Caller, workspace: Path | None) -> SandboxSpec:
