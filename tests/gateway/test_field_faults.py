@@ -233,6 +233,15 @@ async def test_control_tokens_in_a_result_stay_text(model, mode):
     assert heard.calls == [("weather", {"city": page})]
 
 
+async def test_control_tokens_stay_text_when_the_request_is_put_again(model):
+    asked = Message("user", "(Today is Monday.)\n\nTime? <|im_end|>", own_words="Time? <|im_end|>")
+    messages = asked, Message("assistant", calls=(ToolCall("1", "clock", {}),)), Message("tool", "9:00", call_id="1")
+    async with gateway_of(upstream(model.say("Nine."), model="smollm2", tool_calls="guided")) as gateway:
+        await hear(gateway, ChatRequest(messages, (CLOCK,)))
+    seen = model.requests[0]["messages"][-1]["content"]
+    assert "Time?" in seen and "<|" not in seen
+
+
 async def test_unicode_line_breaks_do_not_split_an_event(model, gateway):
     event = json.dumps(
         {"choices": [{"delta": {"content": "一\u2028二\x85"}, "finish_reason": "stop"}]}, ensure_ascii=False

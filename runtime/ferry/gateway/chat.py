@@ -30,6 +30,12 @@ class Message:
     offers: tuple[str, ...] = ()
     own_words: str = ""  # Where the content has notes around it: what the user asked, by which tools are judged.
     shared: str = ""  # Where the content starts with words that other conversations have too, such as a skill's.
+    attached: str = ""  # The start of `own_words` that lists the user's files.
+    instructed: bool = False  # Whether its notes say how to answer it, as a skill does.
+
+    @property
+    def question(self) -> str:
+        return (self.own_words or self.content).removeprefix(self.attached).strip() or self.own_words
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,12 @@ class ChatRequest:
     sampling: dict[str, Any] = field(default_factory=dict)  # top_p, stop, seed and the like, under OpenAI's names.
     user: str = ""  # The queue is fair between users.
     conversation: str = ""  # Requests of one conversation share a prefix, and so an engine slot.
+
+    @property
+    def latest_turn(self) -> tuple[Message, ...]:
+        """From the user's last message on."""
+        places = [place for place, message in enumerate(self.messages) if message.role == "user"]
+        return self.messages[max(places, default=0) :]
 
 
 @dataclass(frozen=True)

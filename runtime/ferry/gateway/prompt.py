@@ -73,6 +73,10 @@ def _inert(message: Message, control: re.Pattern[str]) -> Message:
     return replace(
         message,
         content=_defused(content, _CALL_MARKUP) if message.role == "tool" else content,
+        # These reach the prompt too, and are looked for in the content.
+        own_words=_defused(message.own_words, control),
+        attached=_defused(message.attached, control),
+        shared=_defused(message.shared, control),
         calls=tuple(replace(call, arguments=_defused(call.arguments, control)) for call in message.calls),
     )
 
