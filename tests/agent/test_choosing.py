@@ -51,6 +51,17 @@ async def test_a_model_that_is_decided_for_is_not_shown_unlikely_skills(site, mo
     assert "Handles requests for leave" not in text_of(model.requests[-1])
 
 
+async def test_a_model_that_is_decided_for_gets_a_skill_without_its_markup(site, model):
+    with_counting_funcs(site)
+    site.skill("leave", "Handles requests for leave.", "Always name the HR desk.")
+    model.name = "smollm2"
+    site.use(model.always(lambda request: "Ask HR."), tool_calls="guided")
+    async with open_service(site.layout) as service:
+        await ask(service, "/leave tomorrow")
+    assert "Always name the HR desk." in text_of(model.requests[0])
+    assert "<skill" not in text_of(model.requests[0])
+
+
 async def test_the_model_loads_a_skill_from_the_short_list(site, model):
     with_counting_funcs(site)
     site.skill("leave", "Handles requests for leave.", "Always name the HR desk.")

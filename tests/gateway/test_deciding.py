@@ -39,6 +39,14 @@ async def test_naming_a_file_favours_the_tools_that_take_one():
     assert await Nearness(None).of("What is in plan.docx?", (CLOCK,)) == {"clock": plain["clock"]}
 
 
+async def test_an_attachment_of_any_kind_favours_only_tools_that_can_open_it():
+    tools = [
+        ToolSpec(name, "", {"properties": {"path": path}}) for name, path in (("any", {}), ("own", {"enum": ["a"]}))
+    ]
+    near = await Nearness(None).of("Look at Makefile", tools, attached=True)
+    assert near["any"] > near["own"]
+
+
 @pytest.mark.parametrize(("text", "kept"), [("Which city sold most?", False), ("Daily growth", True), ("按天", True)])
 def test_a_choice_that_no_one_asked_for_is_left_to_its_default(text, kept):
     fields = {"file": {"type": "string"}, "period": {"enum": ["day", "month"], "default": "month"}}

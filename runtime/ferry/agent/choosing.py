@@ -81,7 +81,7 @@ class Choice:
     async def begin(self, journal: Journal, files: Sequence[str] = ()) -> None:
         """Activate the skill that the request names or clearly means, and make the task's first offer."""
         asked = journal.of_task(UserSaid)[0]
-        listed = await self._choose_skill(journal, asked)
+        listed = await self._choose_skill(journal, asked, files)
         skills = self.skills()
         fresh = [skills[event.name] for event in journal.of_task(SkillActivated)]
         carried = [skills[event.name] for event in active_skills(journal.events) if event.name in skills]
@@ -93,13 +93,17 @@ class Choice:
         tools += [name for skill in carried for name in self._tools_of(skill)]
         self._record_offer(journal, tools, listed, reason)
 
-    async def _choose_skill(self, journal: Journal, asked: UserSaid) -> list[Skill]:
+    async def _choose_skill(self, journal: Journal, asked: UserSaid, files: Sequence[str]) -> list[Skill]:
         """Returns the short list for the model, where no skill was activated."""
         skills = self.skills()
         if named := named_in(asked.text, skills.values()):
             await self._activate(journal, named, "named by the user")
             return []
-        matches = await self._shared.matcher.rank(asked.text, [skill.entry for skill in skills.values()])
+        matches = await self._match_skills(asked.text)
+        if files and matches and not matches[0].clear:
+            # A file's name may settle what the words leave open, but never outvotes them.
+            with_names = await self._match_skills(f"{asked.text} {' '.join(dict.fromkeys(files))}")
+            matches = with_names if with_names[0].clear and with_names[0].key == matches[0].key else matches
         journal.trace("skills", {"scores": {match.key: round(match.score, 3) for match in matches[:SHORT_LIST]}})
         if matches and matches[0].clear:
             try:
@@ -130,6 +134,9 @@ class Choice:
         own_first = 1 if matches and matches[0].score >= NEARLY_CLEAR else 0
         return [*matches[:own_first], *openers, *matches[own_first:]]
 
+    async def _match_skills(self, text: str) -> list[Match]:
+        return await self._shared.matcher.rank(text, [skill.entry for skill in self.skills().values()])
+
     async def _match_tools(self, text: str) -> list[Match]:
         matches = await self._shared.matcher.rank(text, [tool_entry(tool) for tool in self.general()])
         return [match for match in matches if match.related]
@@ -157,8 +164,7 @@ class Choice:
         async def find(arguments: dict[str, Any], _: CallContext) -> Outcome:
             assert journal is not None
             found = [match.key for match in (await self._match_tools(arguments["query"]))[:FOUND_AT_ONCE]]
-            skills = self.skills()
-            ranked = await self._shared.matcher.rank(arguments["query"], [skill.entry for skill in skills.values()])
+            skills, ranked = self.skills(), await self._match_skills(arguments["query"])
             listed = [skills[match.key] for match in ranked[:FOUND_AT_ONCE] if match.related]
             self._record_offer(journal, found, listed, "the model searched")
             return Outcome(f"You can now call: {', '.join(found)}." if found else "No tool fits. Try English words.")

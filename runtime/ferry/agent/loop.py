@@ -209,9 +209,8 @@ class Task:
         def images(paths: Sequence[str]) -> tuple[str, ...]:
             return data_urls(self._workspace, paths) if agent.gateway.vision else ()
 
-        prompt = render(
-            self._journal.events, cuts, agent.settings.instructions, agent.budget.result_bytes + 500, images
-        )
+        events, instructions, most = self._journal.events, agent.settings.instructions, agent.budget.result_bytes + 500
+        prompt = render(events, cuts, instructions, most, images, bare_skills=agent.gateway.steers)
         usable = self._choice.usable(self._choice.tools(None))
         request = ChatRequest(
             tuple(prompt.messages),

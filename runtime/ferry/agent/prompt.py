@@ -47,10 +47,12 @@ def render(
     instructions: str,
     result_bytes: int,
     images: Callable[[Sequence[str]], tuple[str, ...]],
+    *,
+    bare_skills: bool = False,
 ) -> Prompt:
     """`images` turns workspace paths into what a model with vision is sent."""
     last_asked = next(event for event in reversed(events) if isinstance(event, UserSaid))
-    draft = _Draft(system_message(instructions, last_asked.instructions), wording.summary(cuts.summary))
+    draft = _Draft(system_message(instructions, last_asked.instructions), wording.summary(cuts.summary), bare_skills)
     active = {skill.seq for skill in active_skills(events)}
     for event in events:
         current = event.seq >= last_asked.seq
@@ -72,7 +74,8 @@ def render(
 class _Draft:
     """Skills and offers are events of their own, but a template knows only turns: each joins the turn it came with."""
 
-    def __init__(self, system: Message, summary: str) -> None:
+    def __init__(self, system: Message, summary: str, bare_skills: bool) -> None:
+        self._bare_skills = bare_skills
         self._prompt = Prompt([system], parts=[("instructions", system.content), ("messages", summary)])
         self._notes = [summary]
         self._offers: list[str] = []
@@ -82,7 +85,9 @@ class _Draft:
 
     def learn(self, event: SkillActivated | Offered) -> None:
         if isinstance(event, SkillActivated):
-            note = wording.skill(event) if self._is_new(wording.skill(event)) else ""
+            text = wording.skill(event, bare=self._bare_skills)
+            note = text if self._is_new(text) else ""
+            self._asked = self._asked and replace(self._asked, instructed=True)
             if self._first_turn and self._asked and note and not any(self._notes):
                 self._asked = replace(self._asked, shared=f"{note}\n\n")
         else:
@@ -93,10 +98,9 @@ class _Draft:
 
     def ask(self, event: UserSaid, images: tuple[str, ...]) -> None:
         self._close_question()
-        text = _join(wording.today(event.date), wording.attachments(event.files), event.text)
-        self._asked = Message(
-            "user", text, images=images, own_words=_join(wording.attachments(event.files), event.text)
-        )
+        attached = wording.attachments(event.files)
+        text = _join(wording.today(event.date), attached, event.text)
+        self._asked = Message("user", text, images=images, own_words=_join(attached, event.text), attached=attached)
         self._prompt.parts.append(("messages", text))
 
     def reply(self, event: AssistantSaid) -> None:

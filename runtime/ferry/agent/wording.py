@@ -43,8 +43,9 @@ def _path(file: File) -> str:
     return json.dumps(f"/workspace/{file.name}", ensure_ascii=False)
 
 
-def skill(activated: SkillActivated) -> str:
-    return f'<skill name="{activated.name}">\n{activated.body}\n</skill>'
+def skill(activated: SkillActivated, *, bare: bool) -> str:
+    """A small model that is shown the mark writes it out, and the skill with it."""
+    return activated.body if bare else f'<skill name="{activated.name}">\n{activated.body}\n</skill>'
 
 
 def short_list(skills: Mapping[str, str]) -> str:

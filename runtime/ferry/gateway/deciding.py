@@ -26,7 +26,9 @@ _BY_WORDS = (0.27, 0.55, 0.66, 0.8)  # The cosine that stands for 0, 1, 2 and mo
 _VECTORS_KEPT = 512
 _WORD = re.compile(r"[^\W\d_]+|\d[\d,.]*")
 _OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
-_FILE_OR_PAGE = re.compile(r"https?://|\w\.(txt|md|log|csv|tsv|json|xml|html|pdf|docx?|xlsx?|pptx?|png|jpe?g)\b", re.I)
+_FILE_OR_PAGE = re.compile(
+    r"https?://|\w\.(txt|md|log|csv|tsv|json|xml|html|diff|patch|pdf|docx?|xlsx?|pptx?|png|jpe?g)\b", re.IGNORECASE
+)
 _PLACE = re.compile("file|path|url|uri", re.IGNORECASE)
 _AMOUNT = re.compile(
     r"\b(\d|(one|two|three|four|five|six|seven|eight|nine|ten|twelve|\w+teen|twenty|thirty|forty|fifty|hundred"
@@ -58,11 +60,11 @@ class Nearness:
         self._embed = embed
         self._vectors: dict[str, list[float]] = {}
 
-    async def of(self, request: str, tools: Sequence[ToolSpec]) -> dict[str, float]:
+    async def of(self, request: str, tools: Sequence[ToolSpec], attached: bool = False) -> dict[str, float]:
         texts = {tool.name: f"{_spoken(tool.name)}: {tool.description[:300]}" for tool in tools}
         measured = await self._measured(request, texts)
-        openers = {tool.name for tool in tools if _PLACE.search(" ".join(tool.parameters["properties"]))}
-        if not (openers and _FILE_OR_PAGE.search(request)):
+        openers = {tool.name for tool in tools if _opens(tool)}
+        if not (openers and (attached or _FILE_OR_PAGE.search(request))):
             return measured
         # No model knows what is in a file or on a page, however the question about it is worded.
         return {
@@ -108,6 +110,12 @@ def as_asked(tool: ToolSpec, arguments: Json, text: str) -> Json:
         unasked |= {name for name, value in arguments.items() if type(value) in (int, float)}
     unasked -= set(tool.parameters.get("required", ()))
     return arguments if _OTHER_SCRIPT.search(text) else {k: v for k, v in arguments.items() if k not in unasked}
+
+
+def _opens(tool: ToolSpec) -> bool:
+    """Whether it takes any file or page. One that lists its own cannot take the user's."""
+    fields = tool.parameters["properties"].items()
+    return any(_PLACE.search(name) and not (isinstance(schema, dict) and "enum" in schema) for name, schema in fields)
 
 
 def _leaves(value: Any) -> Iterator[str]:

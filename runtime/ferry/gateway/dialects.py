@@ -36,7 +36,7 @@ class Dialect:
                 continue
             turn = self._turn(message, [tool for tool in request.tools if tool.name in message.offers])
             if message.role == "user":
-                asked = message.own_words or message.content
+                asked = message.question
             failed = message.role == "tool" and (failed or message.failed)
             if message.role == "tool" and (following is None or following.role != "tool"):
                 turn = replace(turn, content=f"{turn.content}\n{self._after(asked, failed)}")

@@ -10,6 +10,8 @@ from ferry.gateway.connection import Connection
 from ferry.gateway.faults import UnavailableError
 from ferry.gateway.wire import Ending, Json, Pieces, RawCall
 
+_CIRCLE, _ROUNDS = 160, 3  # These many characters, written so many times, are a model that cannot stop.
+
 
 @dataclass
 class Draft:
@@ -44,12 +46,13 @@ class Draft:
                 if isinstance(piece, Progress):
                     yield piece
 
-    async def complete(self, opening: str, options: Json) -> Pieces:
+    async def complete(self, opening: str, options: Json, *, stop_circles: bool = False) -> Pieces:
         body = options | self.options | {"prompt": self.prompt + opening, "stream": True, "return_progress": True}
-        self.text, self.chances = "", {}
+        self.text, self.chances, read = "", {}, 0
         async with aclosing(self.connection.events("completion", body)) as events:
             async for event in events:
                 if progress := event.get("prompt_progress"):
+                    read = progress["total"] - progress["cache"]
                     yield Progress("reading", done=progress["processed"], total=progress["total"])
                     continue
                 for first in event.get("completion_probabilities", ())[:1]:
@@ -57,9 +60,10 @@ class Draft:
                 if text := event.get("content"):
                     self.text += text
                     yield Text(text)
-                if event.get("stop"):
-                    self.cut_off, self.size = event["stop_type"] == "limit", event["tokens_evaluated"]
-                    self.read += event["timings"]["prompt_n"]
+                circling = stop_circles and self.text.count(self.text[-_CIRCLE:]) >= _ROUNDS
+                if event.get("stop") or circling:
+                    self.cut_off, self.size = circling or event["stop_type"] == "limit", event["tokens_evaluated"]
+                    self.read += read if circling else event["timings"]["prompt_n"]
                     self.written += event["tokens_predicted"]
                     return
         raise UnavailableError(f"{self.connection.name} ended its reply before it was complete.")

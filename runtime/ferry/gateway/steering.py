@@ -5,11 +5,12 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from ferry.gateway.call_heads import call_head
-from ferry.gateway.chat import ChatRequest, Message, ToolSpec
+from ferry.gateway.chat import ChatRequest, ToolSpec
 from ferry.gateway.connection import Connection
 from ferry.gateway.deciding import FOLLOWING_ON, UNRELATED, Evidence, Nearness, as_asked, grounding
 from ferry.gateway.dialects import Dialect
 from ferry.gateway.drafting import Draft
+from ferry.gateway.plain import plain, with_results_as_material
 from ferry.gateway.schemas import calls_schema, misfit
 from ferry.gateway.slots import Steps
 from ferry.gateway.wire import Json, Pieces, RawCall
@@ -47,6 +48,8 @@ class Steered:
     async def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
         draft = Draft(self._connection, request)
         after_results = request.messages[-1].role == "tool"
+        if _has_material(request):
+            request = replace(with_results_as_material(request), tools=())
         nearness = await self._nearness_of(request) if request.tools and request.tool_choice != "none" else {}
         # Results are answered in the prompt that asked for them, which the engine has read already.
         if nearness and (after_results or request.tool_choice == "required" or max(nearness.values()) > UNRELATED):
@@ -56,7 +59,7 @@ class Steered:
         elif nearness:
             draft.notes.append(f"No call: no tool is near the request (nearness {max(nearness.values()):.2f}).")
         if not draft.calls and not (nearness and after_results):
-            async with aclosing(self._seated(draft, _plain(request), self._answer(draft))) as pieces:
+            async with aclosing(self._seated(draft, plain(request), self._answer(draft))) as pieces:
                 async for piece in pieces:
                     yield piece
         yield draft.ending()
@@ -130,12 +133,14 @@ class Steered:
 
     def _weigh(self, draft: Draft, nearness: dict[str, float], leaning: float) -> None:
         """Drop what was called already, and everything if the evidence is too thin."""
-        turn = _latest_turn(draft.request)
+        turn = draft.request.latest_turn
         made = [RawCall(call.name, call.arguments) for message in turn for call in message.calls]
         said = " ".join(message.own_words or message.content for message in turn)
+        # A file's size is no hint of a number.
+        hints = said.removeprefix(turn[0].attached)
         tools = {tool.name: tool for tool in draft.request.tools}
         asked = [
-            replace(call, arguments=as_asked(tools[call.name], call.arguments, said)) if call.name in tools else call
+            replace(call, arguments=as_asked(tools[call.name], call.arguments, hints)) if call.name in tools else call
             for call in draft.calls
         ]
         draft.calls = [call for call in asked if call not in made]
@@ -145,9 +150,9 @@ class Steered:
             draft.calls = draft.calls if evidence.enough else []
 
     async def _nearness_of(self, request: ChatRequest) -> dict[str, float]:
-        turn = _latest_turn(request)
-        nearness = await self._nearness.of(turn[0].own_words or turn[0].content, request.tools)
-        before = _latest_turn(replace(request, messages=request.messages[: -len(turn)]))
+        turn = request.latest_turn
+        nearness = await self._nearness.of(turn[0].own_words or turn[0].content, request.tools, bool(turn[0].attached))
+        before = replace(request, messages=request.messages[: -len(turn)]).latest_turn
         # A tool that was used, fetched or named a moment ago is to the point, whatever the words.
         recent = {call.name for message in before for call in message.calls}
         recent |= {name for message in turn[1:] for name in message.offers}
@@ -165,25 +170,14 @@ class Steered:
             options |= {"grammar": _ONE_LINE, "n_predict": min(options["n_predict"], _LONGEST_LINE)}
         elif request.tools:
             options["grammar"] = _PROSE  # Else it echoes a result, or copies the markup around it.
-        return draft.complete("", options)
+        return draft.complete("", options, stop_circles=not request.max_tokens and request.response_schema is None)
 
 
-def _plain(request: ChatRequest) -> ChatRequest:
-    """No tools, and the notes moved to the rules: given "Today is Monday. Hello", it answers about Monday."""
-    notes: dict[str, None] = {}
-    turns = []
-    for message in request.messages:
-        if message.own_words and message.content.endswith(message.own_words):
-            notes[message.content.removesuffix(message.own_words).strip()] = None
-            message = replace(message, content=message.own_words)
-        turns.append(message)
-    return replace(request, messages=(*turns, *(Message("system", note) for note in notes if note)), tools=())
-
-
-def _latest_turn(request: ChatRequest) -> tuple[Message, ...]:
-    """From the user's last message on."""
-    places = [place for place, message in enumerate(request.messages) if message.role == "user"]
-    return request.messages[max(places, default=0) :]
+def _has_material(request: ChatRequest) -> bool:
+    """Whether a skill's calls all worked, so that only its answer is left to write."""
+    turn = request.latest_turn
+    settled = turn[-1].role == "tool" and not any(message.failed or message.offers for message in turn[1:])
+    return turn[0].instructed and settled and request.tool_choice != "required"
 
 
 def _starts_any(token: str, names: list[str]) -> bool:
