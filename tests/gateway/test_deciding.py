@@ -43,8 +43,9 @@ async def test_an_attachment_of_any_kind_favours_only_tools_that_can_open_it():
     tools = [
         ToolSpec(name, "", {"properties": {"path": path}}) for name, path in (("any", {}), ("own", {"enum": ["a"]}))
     ]
-    near = await Nearness(None).of("Look at Makefile", tools, attached=True)
-    assert near["any"] > near["own"]
+    near = await Nearness(None).of("Use your own eyes on Makefile", tools, attached=True)
+    assert Evidence(near["any"], leaning=7).enough
+    assert not Evidence(near["own"], leaning=30).enough
 
 
 @pytest.mark.parametrize(("text", "kept"), [("Which city sold most?", False), ("Daily growth", True), ("按天", True)])

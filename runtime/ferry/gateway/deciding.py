@@ -63,9 +63,12 @@ class Nearness:
     async def of(self, request: str, tools: Sequence[ToolSpec], attached: bool = False) -> dict[str, float]:
         texts = {tool.name: f"{_spoken(tool.name)}: {tool.description[:300]}" for tool in tools}
         measured = await self._measured(request, texts)
-        openers = {tool.name for tool in tools if _opens(tool)}
+        openers = {tool.name for tool in tools if any("enum" not in place for place in _places(tool))}
         if not (openers and (attached or _FILE_OR_PAGE.search(request))):
             return measured
+        if attached:
+            # Given a tool that reads only its own few files, the model tries the user's file in it.
+            measured |= {tool.name: 0 for tool in tools if _places(tool) and tool.name not in openers}
         # No model knows what is in a file or on a page, however the question about it is worded.
         return {
             name: max(near + _FOR_A_PLACE, _OPENER) if name in openers else near - _FOR_A_PLACE
@@ -112,10 +115,10 @@ def as_asked(tool: ToolSpec, arguments: Json, text: str) -> Json:
     return arguments if _OTHER_SCRIPT.search(text) else {k: v for k, v in arguments.items() if k not in unasked}
 
 
-def _opens(tool: ToolSpec) -> bool:
-    """Whether it takes any file or page. One that lists its own cannot take the user's."""
+def _places(tool: ToolSpec) -> list[Json]:
+    """The schemas of its parameters that take a file or a page."""
     fields = tool.parameters["properties"].items()
-    return any(_PLACE.search(name) and not (isinstance(schema, dict) and "enum" in schema) for name, schema in fields)
+    return [schema if isinstance(schema, dict) else {} for name, schema in fields if _PLACE.search(name)]
 
 
 def _leaves(value: Any) -> Iterator[str]:
