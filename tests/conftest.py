@@ -39,6 +39,14 @@ def image():
         yield root
 
 
+@pytest.fixture(scope="session")
+def with_models():
+    """The whole starter image. A fixture, so that a cold cache's compile does not count against a test's time."""
+    from tests.image import starter_with_models
+
+    return starter_with_models()
+
+
 @pytest.fixture
 def model():
     with ScriptedModel() as scripted:

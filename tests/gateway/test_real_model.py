@@ -14,7 +14,7 @@ from ferry.gateway.faults import PromptTooLongError, UnavailableError
 from ferry.settings.layout import Layout
 from tests.gateway.gateways import WEATHER, asking, gateway_of, hear, upstream
 from tests.gateway.test_openai_api import client_of
-from tests.image import CACHE, starter_with_models, unpacked
+from tests.image import CACHE, unpacked
 from tests.sites import Site
 
 pytestmark = pytest.mark.full
@@ -25,8 +25,8 @@ RULES = Message("system", "You are the help desk of a shipping company. Be brief
 
 
 @pytest.fixture(scope="module")
-def root():
-    with unpacked(starter_with_models().parts) as root:
+def root(with_models):
+    with unpacked(with_models.parts) as root:
         yield root
 
 

@@ -9,7 +9,7 @@ from ferry.settings.gateway import Weights
 from ferry_builder.lockfile import Section, render_lock
 from ferry_builder.models.weights import model_of, model_recipe
 from tests.builder.projects import project
-from tests.image import image_of, starter_with_models
+from tests.image import image_of
 
 GGUF = b"GGUF" + bytes(100)
 
@@ -68,11 +68,10 @@ def test_a_source_with_no_model_says_what_to_do(tmp_path, workshop, hub, source,
 
 
 @pytest.mark.full
-def test_a_folder_of_safetensors_is_converted_and_quantized(tmp_path):
-    starter = starter_with_models()
-    embedding = next(model for model in starter.project.models if model.role == "embedding")
-    pins = starter.workshop.pins(embedding.key)
-    for pin, file in zip(pins, embedding.source.files(starter.workshop, pins), strict=True):
+def test_a_folder_of_safetensors_is_converted_and_quantized(tmp_path, with_models):
+    embedding = next(model for model in with_models.project.models if model.role == "embedding")
+    pins = with_models.workshop.pins(embedding.key)
+    for pin, file in zip(pins, embedding.source.files(with_models.workshop, pins), strict=True):
         (tmp_path / "own" / pin.file).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "own" / pin.file).symlink_to(file)
     image = image_of(project(tmp_path, '[embedding]\nsource = "own"\nquantize = "q5_0"'))
