@@ -3,7 +3,7 @@ import { api, ApiError, me } from "../core/api.js";
 import { language, prefer } from "../core/preferences.js";
 import { go } from "../core/route.js";
 import { t } from "../core/translate.js";
-import { html, useEffect, useRef } from "../core/view.js";
+import { html, useLayoutEffect, useRef } from "../core/view.js";
 import { Field, Form } from "../widgets/form.js";
 import { NewPasswordFields, newPassword } from "./password.js";
 
@@ -48,7 +48,8 @@ function rephrase(reasons) {
 
 function Doorway({ title, hint, children }) {
   const page = useRef();
-  useEffect(() => page.current.querySelector("input").focus(), []);
+  // Before the first paint: any later, it could take the focus from a field that is being filled.
+  useLayoutEffect(() => page.current.querySelector("input").focus(), []);
   const [other, name] = language() === "en" ? ["zh-CN", "中文"] : ["en", "English"];
   return html`
     <main class="doorway" ref=${page}>
