@@ -85,7 +85,7 @@ Responder = Callable[[Json], Reply | Raw | str]
 class ScriptedModel:
     name = "scripted"
 
-    def __init__(self, *, api_key: str | None = None, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(self, *, api_key: str | None = None, tls: ssl.SSLContext | None = None, port: int = 0) -> None:
         self.requests: list[Json] = []
         self.headers: list[dict[str, str]] = []  # of each request, in lower case, with the path as ":path"
         self.probes: list[Json] = []
@@ -96,7 +96,7 @@ class ScriptedModel:
         self._always: Responder = lambda request: Raw.error(400, "the script has no reply left")
         self._lock = threading.Lock()
         self._closing = threading.Event()
-        self._server = _Server(self)
+        self._server = _Server(self, port)
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.port: int = self._server.server_address[1]
@@ -183,8 +183,8 @@ def _joined(deltas: list[Json]) -> Json:
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, model: ScriptedModel) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, model: ScriptedModel, port: int) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
         self.model = model
 
 

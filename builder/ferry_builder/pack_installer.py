@@ -25,7 +25,8 @@ _LIBRARIES = (
     *("libcap.so.*", "libselinux.so.*", "libpcre2-8.so.*"),
 )
 _PACKAGES = (
-    *("ferry/__*", "ferry/errors.py", "ferry/files.py", "ferry/process.py", "ferry/release/*", "ferry/settings/*"),
+    *("ferry/__*", "ferry/errors.py", "ferry/files.py", "ferry/process.py"),
+    *("ferry/i18n/*", "ferry/release/*", "ferry/settings/*"),
     *("pydantic/*", "pydantic_core/*", "annotated_types/*", "typing_inspection/*", "typing_extensions.py"),
     *("__pycache__/typing_extensions.*", "dotenv/*", "zstandard/*", "cryptography/*", "_cffi_backend.*"),
 )

@@ -1,5 +1,16 @@
 """The errors that a person is shown. Each says what happened, where, and what to do."""
 
+from ferry.i18n import for_admins, sentences, t
+
+SEE_THE_LOG = for_admins("See the service's log.")
+
+
+def unexpected(error: Exception) -> str:
+    """What a person is told of a fault in Ferry itself."""
+    return sentences(
+        t("Ferry failed ({kind}). Try again, and tell an admin if it goes on.", kind=type(error).__name__), SEE_THE_LOG
+    )
+
 
 class FerryError(Exception):
     """Something failed for a reason that its message explains."""

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from ferry.i18n import t
 from ferry.process import run
 
 FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -41,7 +42,7 @@ def open_under(root: Path, path: str) -> int:
         file = open_in(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, parent)
     if not stat.S_ISREG(os.fstat(file).st_mode):
         os.close(file)
-        raise FileNotFoundError(errno.ENOENT, "It is not a file")
+        raise FileNotFoundError(errno.ENOENT, t("It is not a file"))
     return file
 
 
@@ -53,7 +54,7 @@ def walk(folder: int, skipped: Callable[[str, str], None], opener: Open = open_i
             info = os.stat(name, dir_fd=folder, follow_symlinks=False)
             is_folder = stat.S_ISDIR(info.st_mode)
             if is_folder and path.count("/") >= DEEPEST:
-                skipped(path, f"more than {DEEPEST} folders deep")
+                skipped(path, t("more than {deepest} folders deep", deepest=DEEPEST))
                 continue
             inner = opener(name, FOLDER, folder) if is_folder else None
         except FileNotFoundError:
@@ -77,4 +78,4 @@ def remove_folder(folder: Path) -> None:
     # Unlike shutil.rmtree, coreutils goes to any depth.
     if not folder.is_symlink():
         run(["chmod", "-R", "u+rwX", "--", folder], check=False)
-    run(["rm", "-rf", "--", folder], hint=f"Delete {folder} as root.")
+    run(["rm", "-rf", "--", folder], hint=t("Delete {folder} as root.", folder=folder))

@@ -4,6 +4,8 @@ import re
 from array import array
 from itertools import accumulate
 
+from ferry.i18n import t
+
 DEEPEST = 64
 MOST_VALUES = 500_000
 
@@ -28,9 +30,9 @@ def require_within_limits(text: str, most_values: int = MOST_VALUES) -> None:
     pieces = text.replace("\\\\", "").replace('\\"', "").split('"', 4 * most_values)
     outside_strings = "".join(pieces[::2]).encode(errors="replace")
     if len(pieces) > 4 * most_values or sum(map(outside_strings.count, b",[{")) > most_values:
-        raise JsonLimitError(f"holds more than {most_values:,} values")
+        raise JsonLimitError(t("holds more than {most_values:,} values", most_values=most_values))
     if max(accumulate(array("b", outside_strings.translate(_STEPS, _NOT_BRACKETS))), default=0) > DEEPEST:
-        raise JsonLimitError(f"is nested more than {DEEPEST} deep")
+        raise JsonLimitError(t("is nested more than {deepest} deep", deepest=DEEPEST))
 
 
 def without_half_pairs(text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ferry.errors import FerryError
+from ferry.i18n import joined, sentences, t
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -13,8 +14,8 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 def describe_exit(status: int) -> str:
     """Word a return code of `subprocess` or `asyncio` to follow a program's name."""
     if status >= 0:
-        return f"exited with status {status}"
-    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        return t("exited with status {status}", status=status)
+    return t("was ended by signal {number} ({name})", number=-status, name=signal.strsignal(-status))
 
 
 def last_lines(text: str, count: int = 15) -> str:
@@ -49,10 +50,14 @@ def run(
             timeout=timeout,
         )
     except subprocess.TimeoutExpired:
-        raise FerryError(f"{name} did not finish in {timeout:g} s. {hint}".strip()) from None
+        raise FerryError(
+            sentences(t("{name} did not finish in {timeout:g} s.", name=name, timeout=timeout), hint)
+        ) from None
     except OSError as error:
-        raise FerryError(f"{name} could not start: {error.strerror}. {hint}".strip()) from None
+        raise FerryError(
+            sentences(t("{name} could not start: {reason}.", name=name, reason=error.strerror), hint)
+        ) from None
     if check and done.returncode:
         output = last_lines(done.stderr or done.stdout)
-        raise FerryError(f"{name} {describe_exit(done.returncode)}:\n{output}\n{hint}".strip())
+        raise FerryError(joined("\n", [f"{name} " + describe_exit(done.returncode) + ":", output, hint]))
     return done

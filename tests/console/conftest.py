@@ -61,13 +61,19 @@ def shared_model():
 @pytest.fixture(scope="package")
 def running_site(image, shared_model, tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("console"), image)
-    site.only("time", skills=True)
+    site.only("time", "documents", skills=True)
     (site.layout.content / "servers/notes").symlink_to(image / "ferry/servers/shell")
     notes = {"command": "python", "args": ["-c", NOTES_SERVER], "workspace": "write", "allow": ["photograph"]}
     site.built["servers"]["notes"] = site.built["servers"]["time"] | notes | {"trusted": False, "repeatable": []}
     site.bundle("")
     site.use(shared_model, concurrency=1, name="qwen")
-    site.settings('[service]\nroot_path = "/office/ferry"\nmax_upload_mb = 1')
+    site.settings("""
+        [service]
+        root_path = "/office/ferry"
+        max_upload_mb = 1
+        [skills.settings.weekly-report]
+        groups = ["finance"]
+    """)
     with site.serving():
         yield site
 

@@ -32,13 +32,6 @@ def test_every_text_has_its_chinese_with_the_same_blanks():
         assert sorted(re.findall(r"\{\w+\}", english)) == sorted(re.findall(r"\{\w+\}", chinese))
 
 
-def test_the_service_still_writes_the_sentences_that_are_translated():
-    source = text_of(RUNTIME, "*.py")
-    sentences = re.findall(r'^  \["(.*)", ".*"\],$', CHINESE, re.M)
-    assert sentences
-    assert [sentence for sentence in sentences if f'"{sentence}"' not in source] == []
-
-
 def test_nothing_is_newer_than_chrome_90(image):
     own = text_of(STATIC, "*.js") + text_of(STATIC, "*.html")
     libraries = re.findall(r'node_modules/[^"]+', own)

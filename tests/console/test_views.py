@@ -51,6 +51,13 @@ def views(visitor, model):
         "/sales-analysis 哪个城市卖得最好？" if page.locator("[lang=zh-CN]").count() else "/sales-analysis Top cities?"
     )
     yield "table"
+    page.locator(".afterword [aria-pressed]").last.click()
+    visitor.dialog.locator("textarea").fill("少了广州")
+    yield "rating"
+    visitor.dialog.locator(".primary").click()
+    page.locator(".asked .edit").click()
+    yield "editing"
+    page.keyboard.press("Escape")
     page.locator(".afterword .quiet").click()
     page.locator(".context-bar").wait_for()
     yield "trace"
@@ -61,6 +68,9 @@ def views(visitor, model):
     page.locator(".file").click()
     visitor.dialog.locator("table").wait_for()
     yield "preview"
+    visitor.dialog.locator("header button").first.click()
+    expect(visitor.dialog.locator("table")).to_have_count(0)
+    yield "versions"
     page.keyboard.press("Escape")
     page.keyboard.press("Escape")
 
@@ -68,13 +78,21 @@ def views(visitor, model):
     model.call("mcp_time__get_current_time", timezone="Asia/Shanghai")
     model.call("mcp_notes__save", name="summary.md", text="# Sales\nShenzhen leads. 深圳领先。")
     visitor.ask("Save a summary")
-    visitor.answer.locator("summary", has_text="mcp_time").click()
+    visitor.answer.locator("summary", has_text="Asia/Shanghai").click()
     yield "approval"
     conversation = page.url
-    for tab in ("health", "tools", "skills", "folders", "people", "approvals", "audit"):
+    for tab in ("health", "tools", "skills", "folders", "people", "approvals", "feedback", "schedules", "audit"):
         visitor.open(f"admin/{tab}")
         expect(page.locator(".tabs [aria-current=true]")).to_have_attribute("href", f"#/admin/{tab}")
         yield tab
+        if tab == "health":
+            page.locator(".section").last.locator("header .button").click()
+            page.locator(".records").scroll_into_view_if_needed()
+            yield "checks"
+        elif tab == "people":
+            page.locator(".records tbody tr", has_text=visitor.name).first.locator("button").nth(1).click()
+            visitor.dialog.locator(".ticks").wait_for()
+            yield "rights"
     page.goto(conversation)
     hold = model.hold(ANSWER)
     page.locator(".approval .primary").click()
@@ -125,6 +143,12 @@ def test_every_view_is_accessible_and_fits_the_screen(visit, model, screen, loca
     for view in views(visitor, model):
         expect(visitor.page.locator(".loading")).to_have_count(0)
         barriers += [f"{view}: {barrier}" for barrier in visitor.barriers()]
+        # The reference is for developers, and the rest is what a user, a model or a server wrote.
+        if locale == "zh-CN" and view != "api":
+            theirs = (
+                ".asked, .markdown, .arguments, .written, .code, .conversations, .clamped, .picker, .effect + p, h1"
+            )
+            barriers += [f"{view}: English: {text}" for text in visitor.english(but=theirs)]
         if folder := os.environ.get("FERRY_SCREENSHOTS"):
             visitor.page.screenshot(path=Path(folder, f"{screen}-{locale}-{view}.png"))
     assert barriers == []

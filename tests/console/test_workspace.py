@@ -7,6 +7,9 @@ SHEET = "城市;金额\r\n深圳;1,5\r\n"
 SCRIPT = '<svg xmlns="http://www.w3.org/2000/svg"><script>document.title = "ran"</script></svg>'
 
 
+SIZES = {"one.bin": 2 << 20, "small.txt": 5, "two.bin": 3 << 20}
+
+
 def preview(visitor, name, content):
     visitor.choose(visitor.button("Upload files"), name, content)
     visitor.page.locator(".file", has_text=name).click()
@@ -43,6 +46,8 @@ def test_files_are_previewed_and_none_runs(colleague):
         colleague.page.keyboard.press("Escape")
     for name, content, shown in [
         ("yuan.txt", "price (金额)".encode("gbk"), "price (金额)"),
+        ("names.csv", "Name;Stadt\nMüller;Köln\n".encode("cp1252"), "Müller"),
+        ("russian.txt", "Привет, это письмо из Москвы".encode("cp1251"), "an encoding that cannot be read here"),
         ("drawing.svg", SCRIPT.encode(), SCRIPT),
         ("all.zip", b"PK\x03\x04\x00\x00", "No preview for this kind of file"),
         ("book.xlsx", b"cut short", "This file is damaged"),
@@ -50,6 +55,32 @@ def test_files_are_previewed_and_none_runs(colleague):
     ]:
         expect(preview(colleague, name, content)).to_contain_text(shown)
         colleague.page.keyboard.press("Escape")
+
+
+def test_a_report_shows_the_picture_beside_it_and_says_when_one_is_gone(colleague):
+    colleague.foresee("404")
+    put = """async ([path, text]) => {
+      const canvas = Object.assign(document.createElement("canvas"), { width: 7 });
+      const body = text ?? (await new Promise((resolve) => canvas.toBlob(resolve)));
+      await fetch(`api/files/${path}`, { method: "PUT", headers: { "X-Requested-With": "ferry" }, body });
+    }"""
+    colleague.page.evaluate(put, ["may/charts/a.png", None])
+    colleague.page.evaluate(put, ["may/text/report.md", "![Sales](../charts/a.png) ![Gone](gone.png)"])
+    colleague.button("Workspace").click()
+    colleague.page.locator(".file", has_text="report.md").click()
+    expect(colleague.dialog.get_by_role("img", name="Sales")).to_have_js_property("naturalWidth", 7)
+    colleague.button("gone.png").click()
+    expect(colleague.dialog).to_contain_text("This file is no longer kept")
+
+
+def test_each_refused_upload_is_named(colleague):
+    colleague.button("Workspace").click()
+    files = [{"name": name, "mimeType": "text/plain", "buffer": b"x" * size} for name, size in SIZES.items()]
+    with colleague.page.expect_file_chooser() as chooser:
+        colleague.button("Upload files").click()
+    chooser.value.set_files(files)
+    expect(colleague.page.locator(".file strong")).to_have_text(["small.txt"])
+    expect(colleague.page.get_by_role("alert")).to_contain_text(["one.bin is 2 MB", "two.bin is 3 MB"])
 
 
 def test_a_document_is_previewed_as_pictures_of_its_pages(colleague, tmp_path):

@@ -1,5 +1,7 @@
 """A person at the console, and what went wrong in their browser."""
 
+import re
+
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -106,6 +108,19 @@ class Visitor:
         self.box.fill("")
         self.box.press("Control+V")
         return self.box.input_value()
+
+    def english(self, but="nothing"):
+        """Each run of three English words on the page or in its labels, outside what `but` selects."""
+        texts = self.page.evaluate(
+            """(but) => [...document.querySelectorAll("body *")].filter((each) => !each.closest(`noscript, ${but}`))
+              .flatMap((each) => [
+                ...[...each.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE).map((node) => node.data),
+                ...["title", "aria-label", "placeholder", "alt"].map((name) => each.getAttribute(name) ?? ""),
+              ])""",
+            but,
+        )
+        # What stands in backticks is a command.
+        return [text for text in texts if re.search("[A-Za-z]+( [a-z]+){2}", re.sub("`.*?`", "", text))]
 
     def barriers(self):
         """What axe-core finds serious or critical, and whether the page is wider than its window."""

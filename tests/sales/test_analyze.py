@@ -14,20 +14,20 @@ SCRIPT = Path(__file__).parents[2] / "skills/sales-analysis/scripts/analyze.py"
 ORDERS = "Oslo,100,2026-01-20\nRome,200,2026-01-21\nOslo,150.005,2026-02-02\nRome,100,2026-02-09\nBern,5,2026-02-09\n"
 CLEAN = f"city,amount,date\n{ORDERS}"
 REPORT = """\
-| City 城市 | Orders 订单数 | GMV |
+| City | Orders | GMV |
 | --- | ---: | ---: |
 | Rome | 2 | 300.00 |
 | Oslo | 2 | 250.01 |
 | Bern | 1 | 5.00 |
 
-Fastest growth 增长最快 (2026-01 → 2026-02):
+Fastest growth (2026-01 → 2026-02):
 
 1. Oslo +50.0%
 2. Rome -50.0%
 
-No sales before to compare with 上期无销售: Bern
+No sales before to compare with: Bern
 
-Rome sold the most, of 5 orders worth 555.01 from 2026-01-20 to 2026-02-09. 共 5 单，Rome销售额最高。
+Rome sold the most, of 5 orders worth 555.01 from 2026-01-20 to 2026-02-09.
 """
 
 
@@ -83,7 +83,7 @@ def test_rows_that_cannot_be_read_are_named(analyze):
         '- Row 8: city is empty, date is "2026-02-30"',
         "- Row 9: it has more fields than the header",
         "",
-        "Row 10 is a total of 900.00, which differs from the orders. 该汇总行与明细不符，未计入。",
+        "Row 10 is a total of 900.00, which differs from the orders.",
     ]
 
 
@@ -138,4 +138,4 @@ def test_hidden_rows_and_sheets_and_cells_without_a_value_are_named(tmp_path):
     assert "| Oslo | 2 | 15.00 |" in text
     assert re.search(r'Row 4: amount is ".*no saved value.*\n- Row 5: city is "#N/A"', text)
     assert "Hidden or filtered rows are included: 3." in text
-    assert "隐藏的工作表未计入: Old" in text
+    assert "Hidden sheets are not counted: Old" in text

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import chardet
@@ -82,3 +83,11 @@ def _is_garbled(text: str, encoding: str) -> bool:
     # Shift JIS gives hardly one character of GB2312, and traditional Chinese about half.
     usual = len(foreign.encode("gb2312", "ignore")) // 2
     return len(_BIG5_AS_CHINESE.findall(foreign)) > len(foreign) / 10 or (usual + 1) * 10 <= len(foreign)
+
+
+if __name__ == "__main__":
+    # The documents server's `decoder`, by which a preview shows what the tools read.
+    try:
+        sys.stdout.buffer.write(decode(sys.stdin.buffer.read(), "It").encode())
+    except UnreadableError as error:
+        sys.exit(str(error))

@@ -1,9 +1,12 @@
 """One reply from a task's model: fitted, streamed to those who follow, tried again where it fails, and traced."""
 
+import asyncio
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
 from ferry.agent import wording
@@ -13,14 +16,17 @@ from ferry.agent.fallback import Fallback
 from ferry.agent.fitting import Fitted, Fitter
 from ferry.agent.prompt import Images, has_pictures
 from ferry.errors import FerryError, LimitError
-from ferry.gateway.chat import Completion, Progress, Reasoning, Text
+from ferry.gateway.chat import ChatRequest, Completion, Progress, Reasoning, Text
 from ferry.gateway.faults import BusyError, PromptTooLongError, UnavailableError
 from ferry.gateway.gateway import Gateway
+from ferry.gateway.route import without_images
+from ferry.i18n import for_admins, sentences, t
 from ferry.store.events import AssistantSaid, Busy, Call, Delta, Noticed, UserSaid
 from ferry.store.journal import Journal
 
 # How often a prompt is compacted further after the model's server has called it too long.
 MOST_REFUSALS = 4
+ASKED_AGAIN = t("The model's reply broke off, so it was asked again.")
 
 # Whether a reply's text so far may yet prove to say nothing, and so is not shown.
 Empty = Callable[[str], bool]
@@ -57,7 +63,7 @@ class Asker:
                 reply = await self._try_once(shown, closing)
             except (UnavailableError, BusyError) as error:
                 if notice := await self._fallback.recover(error):
-                    self._journal.append(Noticed(text=notice))
+                    self._journal.append(Noticed(text=notice, broken_off=self._journal.draft()))
             except EmptyReplyError:
                 if not again:
                     raise
@@ -72,7 +78,9 @@ class Asker:
         choice = self._choice(budget)
         await choice.begin()
         if not budget.profile.vision and has_pictures(self._journal.of_task(UserSaid)[0]):
-            self._notice_once(f"The model {budget.route.model} cannot see pictures, so it was given only their names.")
+            self._notice_once(
+                t("The model {model} cannot see pictures, so it was given only their names.", model=budget.route.model)
+            )
         images = self._images if budget.profile.vision else lambda paths: ()
         refusals: list[PromptTooLongError] = []
         while True:
@@ -93,16 +101,31 @@ class Asker:
                 return self._as_event(said, fitted, time.monotonic() - began, shown)
 
     async def _stream(self, fitted: Fitted, budget: Budget, empty: Empty | None) -> Completion:
-        journal, began, held = self._journal, time.monotonic(), ""
-        broken_off = bool(journal.draft())
-        async with aclosing(self._gateway.ask(budget.route, fitted.request, self._fallback.choice())) as chunks:
+        """A prompt is traced however its reply ends."""
+        began, sent = time.monotonic(), deque([""], maxlen=1)
+        try:
+            said = await self._relay(replace(fitted.request, on_sent=sent.append), budget, empty)
+        except (FerryError, asyncio.CancelledError) as error:
+            if sent[0]:
+                why = for_admins("{error}", error=error) if isinstance(error, FerryError) else ""
+                notes = (sentences(t("No whole reply came."), why),)
+                unanswered = Completion("", (), budget.route.model, sent=without_images(sent[0]), notes=notes)
+                self._trace(unanswered, fitted, budget, time.monotonic() - began)
+            raise
+        self._trace(said, fitted, budget, time.monotonic() - began)
+        return said
+
+    async def _relay(self, request: ChatRequest, budget: Budget, empty: Empty | None) -> Completion:
+        journal, held = self._journal, ""
+        broken_off = journal.draft()
+        async with aclosing(self._gateway.ask(budget.route, request, self._fallback.choice())) as chunks:
             async for chunk in chunks:
                 if isinstance(chunk, Progress):
                     journal.show(Busy(**vars(chunk)))
                     continue
                 if broken_off:
-                    broken_off = False
-                    journal.append(Noticed(text="The model's reply broke off, so it was asked again."))
+                    journal.append(Noticed(text=ASKED_AGAIN, broken_off=broken_off))
+                    broken_off = ""
                 if isinstance(chunk, Reasoning):
                     journal.show(Delta(reasoning=chunk.text))
                 elif isinstance(chunk, Text):
@@ -111,9 +134,8 @@ class Asker:
                         journal.show(Delta(text=held))
                         held, empty = "", None
                 else:
-                    self._trace(chunk, fitted, budget, time.monotonic() - began)
                     return chunk
-        raise FerryError("The model's reply broke off. Ask again.")
+        raise FerryError(t("The model's reply broke off. Ask again."))
 
     def _notice_once(self, text: str) -> None:
         if all(notice.text != text for notice in self._journal.of_task(Noticed)):
@@ -142,12 +164,14 @@ class Asker:
         if said.warning:
             self._notice_once(said.warning)
         if said.stopped:
-            raise FerryError(f"{said.stopped} Ask again, perhaps in other words.")
+            raise FerryError(t("{stopped} Ask again, perhaps in other words.", stopped=said.stopped))
         if not (said.text.strip() or calls or shown):
-            raise EmptyReplyError(f"The model {said.model} gave an empty reply. Ask again, perhaps in other words.")
+            raise EmptyReplyError(
+                t("The model {model} gave an empty reply. Ask again, perhaps in other words.", model=said.model)
+            )
         text = "" if shown and wording.says_nothing_after(shown, said.text, whole=True) else said.text
         if said.finish == "length" and text:
-            self._journal.append(Noticed(text="The answer reached the model's limit, and may be cut short."))
+            self._journal.append(Noticed(text=t("The answer reached the model's limit, and may be cut short.")))
         return AssistantSaid(
             text=text,
             reasoning=said.thought.text if said.thought else said.reasoning,

@@ -15,6 +15,7 @@ from ferry.agent.prompt import active_skills
 from ferry.agent.system_prompt import system_prompt
 from ferry.errors import LimitError, NotFoundError
 from ferry.gateway.chat import ToolSpec
+from ferry.i18n import t
 from ferry.matching import Candidate, Match, Matcher
 from ferry.settings.load import Settings
 from ferry.store.events import AssistantSaid, Noticed, Offered, SkillActivated, SkillLeft, UserSaid
@@ -109,9 +110,9 @@ class Choice:
         fresh = [skills[event.name] for event in journal.of_task(SkillActivated) if event.name in skills]
         if self._profile.tool_tokens is not None:
             tools = self.opening()
-            reason = "the everyday tools" if FIND_TOOLS in tools else "all the tools"
+            reason = t("the everyday tools") if FIND_TOOLS in tools else t("all the tools")
         elif any(skill.allowed_tools or skill.script_tools for skill in fresh):
-            tools, reason = [FIND_TOOLS], "the skill brings its own tools"
+            tools, reason = [FIND_TOOLS], t("the skill brings its own tools")
         else:
             scarce = FIND_TOOLS in self.opening()
             matches = await narrowing.wanted(asked.text, files, self._match_offered, self._profile) if scarce else []
@@ -155,7 +156,7 @@ class Choice:
         """Returns the short list for the model, where no skill was activated and it is not told of all."""
         skills = self.skills()
         if named := named_in(asked.text, skills.values()):
-            await self._activate(named, "named by the user")
+            await self._activate(named, t("named by the user"))
             return []
         matches = await self._match_skills(asked.text)
         if files and matches and not matches[0].clear:
@@ -165,7 +166,9 @@ class Choice:
         self._journal.trace("skills", {"scores": {match.key: round(match.score, 3) for match in matches[:SHORT_LIST]}})
         if matches and matches[0].clear:
             try:
-                await self._activate(skills[matches[0].key], f"a clear match ({matches[0].score:.2f})", guessed=True)
+                await self._activate(
+                    skills[matches[0].key], t("a clear match ({score:.2f})", score=matches[0].score), guessed=True
+                )
             except LimitError as error:
                 self._journal.append(Noticed(text=str(error)))
             return []
@@ -191,9 +194,14 @@ class Choice:
         body, budget = self._shared.skills.instructions(skill), self._budget
         if (tokens := await budget.count(body)) > budget.skill_tokens:
             raise LimitError(
-                f"The skill {skill.name} was not loaded: it has {tokens:,} tokens, and a context of "
-                f"{budget.profile.context:,} leaves a skill {budget.skill_tokens:,}. "
-                "Move part of it to references/, or raise the model's context."
+                t(
+                    "The skill {skill} was not loaded: it has {tokens:,} tokens, and a context of {context:,} leaves a "
+                    "skill {skill_tokens:,}. Move part of it to references/, or raise the model's context.",
+                    skill=skill.name,
+                    tokens=tokens,
+                    context=budget.profile.context,
+                    skill_tokens=budget.skill_tokens,
+                )
             )
         self._journal.append(
             SkillActivated(name=skill.name, body=body, reason=reason, outside=skill.outside, guessed=guessed)
@@ -219,7 +227,7 @@ class Choice:
         new = [name for name in found if name not in had][:FOUND_AT_ONCE]
         skills, ranked = self.skills(), await self._match_skills(arguments["query"])
         listed = [skills[match.key] for match in ranked[:FOUND_AT_ONCE] if match.related]
-        self._record_offer(new, listed if self._standing_skills is None else [], "the model searched")
+        self._record_offer(new, listed if self._standing_skills is None else [], t("the model searched"))
         named = [name for place, name in enumerate(found) if name in new or (place < FOUND_AT_ONCE and name in had)]
         doubt = " These are only the nearest. If none does the job, tell the user." if self._profile.full_prompt else ""
         return Outcome(f"You can now call: {', '.join(named)}.{doubt}" if named else "No tool fits. Try English words.")
@@ -231,9 +239,15 @@ class Choice:
             return Outcome("No skill applies now. Disregard the instructions of those that were loaded.")
         if name not in skills:
             nearest = difflib.get_close_matches(name, skills, cutoff=0)
-            raise NotFoundError(f"There is no skill {name!r}. The nearest are: {', '.join(nearest) or 'none'}.")
-        await self._activate(skills[name], "chosen by the model")
-        self._record_offer(self._tools_of(skills[name]), [], f"the tools of {name}")
+            raise NotFoundError(
+                t(
+                    "There is no skill {name!r}. The nearest are: {nearest}.",
+                    name=name,
+                    nearest=", ".join(nearest) or t("none"),
+                )
+            )
+        await self._activate(skills[name], t("chosen by the model"))
+        self._record_offer(self._tools_of(skills[name]), [], t("the tools of {name}", name=name))
         return Outcome("The skill is loaded. Follow it to answer the user.")
 
     async def _look_up(self, arguments: dict[str, Any], context: CallContext) -> Outcome:

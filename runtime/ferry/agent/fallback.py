@@ -8,6 +8,7 @@ from ferry.gateway.choice import ModelChoice
 from ferry.gateway.faults import BusyError, UnavailableError
 from ferry.gateway.gateway import PATIENCE, Gateway
 from ferry.gateway.route import Route
+from ferry.i18n import t
 from ferry.store.events import AssistantSaid, Event
 from ferry.store.journal import Journal
 
@@ -64,7 +65,11 @@ class Fallback:
         failed, self._route, self._tries = self.route, others[0], 0
         if failed.pool and failed.pool == self._route.pool:
             return ""
-        return f"The model {failed.model} does not answer, so {self.route.model} goes on with this task."
+        return t(
+            "The model {model} does not answer, so {other_model} goes on with this task.",
+            model=failed.model,
+            other_model=self.route.model,
+        )
 
 
 def _last_route(events: Sequence[Event]) -> str:

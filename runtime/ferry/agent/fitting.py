@@ -14,6 +14,7 @@ from ferry.agent.prompt import Images, add_turn, latest_compaction, render
 from ferry.errors import LimitError
 from ferry.gateway.chat import ChatRequest, Completion, Message
 from ferry.gateway.faults import ModelError, PromptTooLongError, UnavailableError
+from ferry.i18n import joined, t
 from ferry.store.events import Compacted, Event
 from ferry.store.journal import Journal
 from ferry.tools.results import excerpt
@@ -22,6 +23,9 @@ log = logging.getLogger(__name__)
 
 # Compacting well below the limit pays for one cache miss instead of one at every step.
 COMPACT_TO = 0.6
+
+
+_PARTS = {each: each for each in (t("instructions"), t("tools"), t("skills"), t("messages"), t("results"))}
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,18 @@ class Fitter:
         fitted = await self._until(goal, fitted, past, events, closing)
         fitted = await self._until(limit, fitted, without_the_present(events, fitted.cuts, profile), events, closing)
         if fitted.size > limit:
-            shares = ", ".join(f"{part} {tokens:,}" for part, tokens in fitted.spent.most_common() if tokens)
+            shares = joined(
+                ", ", (_PARTS.get(part, part) + f" {tokens:,}" for part, tokens in fitted.spent.most_common() if tokens)
+            )
             raise LimitError(
-                f"This needs {fitted.size:,} tokens ({shares}), and the model's context of {profile.context:,} leaves "
-                f"{limit:,}. Attach long text as a file, or use a model with a larger context."
+                t(
+                    "This needs {size:,} tokens ({shares}), and the model's context of {context:,} leaves {limit:,}. "
+                    "Attach long text as a file, or use a model with a larger context.",
+                    size=fitted.size,
+                    shares=shares,
+                    context=profile.context,
+                    limit=limit,
+                )
             )
         self.journal.append(fitted.cuts)
         return fitted

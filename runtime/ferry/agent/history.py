@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ferry.agent import wording
 from ferry.errors import NotFoundError, UsageError
 from ferry.gateway.tokens import compact_json
+from ferry.i18n import t
 from ferry.matching.words import terms
 from ferry.store.events import AssistantSaid, CallEnded, Compacted, Event, UserAdded, UserSaid
 from ferry.tools.results import excerpt
@@ -33,11 +34,11 @@ def look_up(events: Sequence[Event], limit: int, query: str = "", entry: int | N
     """`limit` is in bytes."""
     entries = _entries(events)
     if entry is not None and entry not in entries and not query.strip():
-        raise NotFoundError(f"There is no entry {entry}. Give a query instead.")
+        raise NotFoundError(t("There is no entry {entry}. Give a query instead.", entry=entry))
     if query.strip():
         return _search({entry: entries[entry]} if entry is not None and entry in entries else entries, query, limit)
     if entry is None:
-        raise UsageError("Give a query, or an entry's number.")
+        raise UsageError(t("Give a query, or an entry's number."))
     label, text = entries[entry]
     piece = excerpt(text[start:], max(limit - 300, 300))
     end = start + len(piece)

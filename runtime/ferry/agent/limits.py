@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ferry.errors import LimitError
 from ferry.gateway.profiles import Profile
+from ferry.i18n import for_admins, sentences, t
 from ferry.store.events import AssistantSaid, CallEnded
 from ferry.store.journal import Journal
 from ferry.store.tasks import Allowance
@@ -17,7 +18,10 @@ class StoppedShortError(LimitError):
 
 def at_limit(amount: str, setting: str) -> StoppedShortError:
     return StoppedShortError(
-        f'Stopped at the limit of {amount} ([agent] {setting}). Say "continue" to go on, or raise it in site.toml.'
+        sentences(
+            t('Stopped at the limit of {amount}. Say "continue" to go on.', amount=amount),
+            for_admins("To raise it, set [agent] {setting} in site.toml.", setting=setting),
+        )
     )
 
 
@@ -27,9 +31,9 @@ def check_limits(journal: Journal, allowance: Allowance, profile: Profile) -> No
     if replies and replies[-1].calls:
         _check_progress(journal, replies[-1])
     if len(replies) >= (steps := allowance.steps or profile.max_steps):
-        raise at_limit(f"{steps} steps", "max_steps")
+        raise at_limit(t("{steps} steps", steps=steps), "max_steps")
     if new_tokens(replies) >= allowance.tokens:
-        raise at_limit(f"{allowance.tokens:,} tokens", "max_tokens")
+        raise at_limit(t("{tokens:,} tokens", tokens=allowance.tokens), "max_tokens")
 
 
 def new_tokens(replies: Sequence[AssistantSaid]) -> int:
@@ -54,6 +58,11 @@ def _check_progress(journal: Journal, reply: AssistantSaid) -> None:
         ]
         if len(failed) >= MOST_FAILURES:
             raise StoppedShortError(
-                f"Stopped: the model repeated the same failing call of {call.tool} {MOST_FAILURES} times. "
-                f"Its last result: {failed[-1].text[:500]}"
+                t(
+                    "Stopped: the model repeated the same failing call of {tool} {most_failures} times. Its last "
+                    "result: {text}",
+                    tool=call.tool,
+                    most_failures=MOST_FAILURES,
+                    text=failed[-1].text[:500],
+                )
             )

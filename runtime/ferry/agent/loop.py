@@ -20,6 +20,7 @@ from ferry.errors import FerryError
 from ferry.gateway.choice import ModelChoice
 from ferry.gateway.gateway import Gateway
 from ferry.gateway.tokens import compact_json
+from ferry.i18n import t
 from ferry.settings.gateway import DEFAULT_MODEL
 from ferry.settings.load import Settings
 from ferry.store.events import AssistantSaid, CallEnded, Delta, Noticed, Offered, TaskEnded, UserSaid
@@ -63,7 +64,7 @@ class Task:
             async with asyncio.timeout(self._allowance.seconds):
                 return await self._work()
         except TimeoutError:
-            stop = at_limit(f"{self._allowance.seconds:g} seconds", "max_seconds")
+            stop = at_limit(t("{seconds:g} seconds", seconds=self._allowance.seconds), "max_seconds")
         except StoppedShortError as error:
             stop = error
         await self._last_turn(str(stop))
@@ -121,7 +122,7 @@ class Task:
         await choice.begin()
         call = await first_search(self._agent.chooser, self._journal, choice.general(), self._circumstances(budget)[1])
         if call:
-            self._journal.append(Offered(tools=(call.tool,), reason="an indexed folder is near the request"))
+            self._journal.append(Offered(tools=(call.tool,), reason=t("an indexed folder is near the request")))
             self._journal.append(AssistantSaid(calls=(call,), model=budget.route.model))
         return call is not None
 
@@ -149,7 +150,7 @@ class Task:
             journal.append(account.model_copy(update={"at_limit": True}))
         except (FerryError, TimeoutError) as error:
             log.warning("The model gave no account of conversation %s at its limit: %r", journal.id, error)
-            journal.append(Noticed(text="The model did not say what is done and what is left."))
+            journal.append(Noticed(text=t("The model did not say what is done and what is left.")))
 
     def _choice(self, budget: Budget) -> Choice:
         return Choice(self._agent.chooser, self._caller(), budget, self._journal)

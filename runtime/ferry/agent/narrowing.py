@@ -9,6 +9,7 @@ from itertools import groupby
 
 from ferry.agent import wording
 from ferry.gateway.profiles import Profile
+from ferry.i18n import t
 from ferry.matching import Match
 from ferry.tools.tool import Tool
 
@@ -44,7 +45,9 @@ async def wanted(
 
 def because(matches: Sequence[Match]) -> str:
     nearest = ", ".join(f"{match.key} ({match.score:.2f})" for match in matches[:3])
-    return "the standing tools" + (f", and the groups of the nearest matches: {nearest}" if nearest else "")
+    return t("the standing tools") + (
+        t(", and the groups of the nearest matches: {nearest}", nearest=nearest) if nearest else ""
+    )
 
 
 def grouped(tools: Iterable[Tool], limit: int, longest_run: int | None = None) -> list[Group]:

@@ -61,7 +61,7 @@ def main() -> None:
     try:
         app(prog_name="ferry")
     except FerryError as error:
-        note(f"ferry: {error}")
+        note("ferry: " + str(error))
         sys.exit(error.exit_status)
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""

@@ -15,6 +15,7 @@ from ferry.cli.following import WAITING, Follower, Json, collect_files, describe
 from ferry.cli.output import AsJson, AsUser, at_terminal, harmless, local_time, note, print_json
 from ferry.cli.tracing import trace_lines
 from ferry.errors import FerryError, UsageError
+from ferry.i18n import t
 
 Files = Annotated[
     list[Path] | None,
@@ -107,7 +108,7 @@ def chat(
             if not at_terminal():
                 raise
             if isinstance(error, FerryError):
-                note(f"ferry: {error}")
+                note("ferry: " + str(error))
     if conversation:
         note(f"Conversation {conversation}")
     raise typer.Exit(status)
@@ -171,7 +172,7 @@ def _prepare(output_dir: Path | None) -> None:
     if output_dir:
         output_dir.mkdir(parents=True, exist_ok=True)
         if not os.access(output_dir, os.W_OK):
-            raise UsageError(f"--output-dir: this account cannot write in {output_dir}.")
+            raise UsageError(t("--output-dir: this account cannot write in {output_dir}.", output_dir=output_dir))
 
 
 def _send(client: Client, conversation: str | None, text: str, files: Sequence[Path], model: str | None) -> Json:
@@ -180,7 +181,13 @@ def _send(client: Client, conversation: str | None, text: str, files: Sequence[P
         # A wrong id must not replace a file in the workspace.
         client.get(route)
     if model is not None and model not in (names := client.get("/api/models")):
-        raise UsageError(f"--model: there is no model {model[:80]!r} for you. Choose one of: {', '.join(names)}.")
+        raise UsageError(
+            t(
+                "--model: there is no model {model!r} for you. Choose one of: {names}.",
+                model=model[:80],
+                names=", ".join(names),
+            )
+        )
     message = {"text": text, "files": client.upload(files)} | ({"model": model} if model else {})
     if route:
         return dict(client.post(f"{route}/messages", message))
@@ -229,7 +236,7 @@ def _named_files(command: str) -> list[Path]:
     try:
         paths = [Path(name).expanduser() for name in shlex.split(command)[1:]]
     except ValueError as error:
-        raise UsageError(f"/attach: {error}.") from None
+        raise UsageError(t("/attach: {error}.", error=error)) from None
     if not paths or not all(path.is_file() for path in paths):
-        raise UsageError("No such file. Write /attach FILE, in quotes if its name has spaces.")
+        raise UsageError(t("No such file. Write /attach FILE, in quotes if its name has spaces."))
     return paths

@@ -12,6 +12,7 @@ import typer
 from ferry.cli import output
 from ferry.cli.client import Client
 from ferry.errors import UsageError
+from ferry.i18n import t
 
 _SHOWN = 100
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -71,5 +72,10 @@ def _time(option: str, text: str | None) -> str | None:
         return datetime.fromisoformat(text).astimezone().isoformat()
     except (ValueError, OverflowError):
         raise UsageError(
-            f"{option}: {text!r} is not a time. Write 2026-05-01, '2026-05-01 14:00', or an age such as 30m, 2h or 7d."
+            t(
+                "{option}: {text!r} is not a time. Write 2026-05-01, '2026-05-01 14:00', or an age such as 30m, 2h or "
+                "7d.",
+                option=option,
+                text=text,
+            )
         ) from None

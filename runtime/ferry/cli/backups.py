@@ -9,6 +9,7 @@ import typer
 
 from ferry.cli.output import AsJson, harmless, local_time, note, print_json
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.release.host.installation import Installation
 from ferry.release.host.socket import is_listening
 
@@ -62,7 +63,9 @@ def restore(
         kept = staged.apply()
         note(f"What was here before is in {kept}. Delete that when you no longer need it.")
     if paused and not wait_for_return(installation.layout):
-        raise FerryError("The backup is restored, but the service did not come back. See what `ferry serve` printed.")
+        raise FerryError(
+            t("The backup is restored, but the service did not come back. See what `ferry serve` printed.")
+        )
     if as_json:
         facts = {"bundle": staged.bundle, "version": staged.version, "made": staged.made, "replaced": str(kept)}
         print_json(facts | _left_out_json(staged.left_out))

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from urllib.parse import quote, urlencode
 
 from ferry.errors import LimitError, UsageError
+from ferry.i18n import t
 from ferry.release.host.socket import open_request, request
 from ferry.settings.layout import Layout
 
@@ -19,7 +20,7 @@ from ferry.settings.layout import Layout
 def step(name: str) -> str:
     """A name or an id as one step of a route's path."""
     if not name or "/" in name:
-        raise UsageError(f"{name!r} is not a name or an id.")
+        raise UsageError(t("{name!r} is not a name or an id.", name=name))
     return quote(os.fsencode(name), safe="")
 
 
@@ -61,7 +62,13 @@ class Client:
         for path in files:
             name = os.fsencode(path.name).decode(errors="replace")
             if not named.setdefault(name, path).samefile(path):
-                raise UsageError(f"{named[name]} and {path} would have the same name in the workspace. Rename one.")
+                raise UsageError(
+                    t(
+                        "{named} and {path} would have the same name in the workspace. Rename one.",
+                        named=named[name],
+                        path=path,
+                    )
+                )
         for name, path in named.items():
             with path.open("rb") as file:
                 info = os.fstat(file.fileno())
@@ -88,7 +95,9 @@ class Client:
         me = self.get("/api/session")
         if me and size > me["upload_bytes"]:
             limit = f"{me['upload_bytes'] >> 20} MB ([service] max_upload_mb)"
-            raise LimitError(f"{path} is over the limit of {limit}. Split it, or use a site folder.")
+            raise LimitError(
+                t("{path} is over the limit of {limit}. Split it, or use a site folder.", path=path, limit=limit)
+            )
 
     def _open(
         self, method: str, path: str, body: bytes | BinaryIO | None, headers: dict[str, str]

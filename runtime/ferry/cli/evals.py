@@ -10,6 +10,7 @@ import typer
 from ferry.cli.client import Client
 from ferry.cli.output import AsJson, note, print_json, table
 from ferry.errors import FerryError, UsageError
+from ferry.i18n import t
 
 Only = Annotated[
     list[str] | None, typer.Option(metavar="GLOB", help="Suite: the tasks of this name, language or kind. Repeats.")
@@ -54,7 +55,13 @@ def evaluate(
     named_file = subject == SUITE_FILE or os.path.isfile(f"{subject}/{SUITE_FILE}")  # noqa: PTH113
     if "/" not in subject and not named_file:
         if model or only or allow or list_only or timeout is not None or pass_mark is not None:
-            raise UsageError(f"There is no {subject}/{SUITE_FILE}, and a skill takes only --runs and --json.")
+            raise UsageError(
+                t(
+                    "There is no {subject}/{suite_file}, and a skill takes only --runs and --json.",
+                    subject=subject,
+                    suite_file=SUITE_FILE,
+                )
+            )
         _evaluate_skill(subject, runs or 3, as_json)
         return
     from ferry.cli.suites.scoring import list_tasks, score
@@ -88,7 +95,7 @@ def _evaluate_skill(skill: str, runs: int, as_json: bool) -> None:
         elif update["type"] == "report":
             (print_json if as_json else _print_scores)(update["report"])
             return
-    raise FerryError("The service stopped before the evaluation ended. See its log.")
+    raise FerryError(t("The service stopped before the evaluation ended. See its log."))
 
 
 def _print_scores(report: dict[str, Any]) -> None:

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from ferry.cli.client import Client
-from ferry.cli.output import AsJson, harmless, note, print_json, shorten
+from ferry.cli.output import AsJson, harmless, local_time, note, print_json, shorten
 from ferry.errors import FerryError
+from ferry.i18n import t
 
 Json = dict[str, Any]
 
@@ -21,7 +22,7 @@ def register(app: typer.Typer) -> None:
 
 def status(as_json: AsJson = False) -> None:
     """Show the release, the models, the servers and the sandbox."""
-    facts = Client().get("/api/status")
+    facts = Client().get("/api/status", contact=True)
     if as_json:
         print_json(facts)
         return
@@ -54,14 +55,18 @@ def _details(facts: Json) -> Iterator[tuple[str, str]]:
             text += (
                 f"; {', '.join(server['changed'])} changed, and will ask until `ferry tools accept {server['name']}`"
             )
-        yield f"server {server['name']}", _with_error(text, server["last_error"])
+        yield f"server {server['name']}", _with_error(text + _when(server), server["last_error"])
     yield from (("warning", warning) for warning in facts["warnings"])
 
 
 def _model(model: Json, name: str) -> str:
     text = f"{name}: {model['state']}, context {model['context']:,}, {model['tool_calls']} tool calls"
     busy = f", {model['running']} running and {model['waiting']} waiting" if model["running"] else ""
-    return _with_error(text + busy, model["error"])
+    return _with_error(text + busy + _when(model), model["error"])
+
+
+def _when(part: Json) -> str:
+    return f", last contact {local_time(part['last_contact'])}" if part.get("last_contact") else ""
 
 
 def _with_error(text: str, error: str | None) -> str:
@@ -88,7 +93,7 @@ def doctor(
 
     client = Client()
     if not as_json:
-        note("Running the checks…")
+        note(t("Running the checks…"))
     try:
         with any_service(client.layout):
             results = client.post("/api/checks")
@@ -111,4 +116,4 @@ def _write_report(client: Client, file: Path | None, facts: Json | None, checks:
         from ferry.service.diagnosis import diagnosis
 
         file.write_text(harmless(diagnosis(client.layout, facts, checks)), encoding="utf-8")
-        note(f"Wrote {file}. It names this site's hosts and folders: read it before it leaves.")
+        note(t("Wrote {file}. It names this site's hosts and folders: read it before it leaves.", file=file))

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from ferry.cli.output import harmless, table
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.release.format.archive import ReleaseFile, UpdateBase
 from ferry.release.format.manifest import Manifest
 from ferry.release.format.signatures import fingerprint
@@ -25,8 +26,11 @@ def describe(file: ReleaseFile) -> dict[str, Any]:
         bundle = Bundle.model_validate(manifest.bundle)
     except ValidationError:
         raise FerryError(
-            f"{file.path} has settings that this Ferry does not know. Inspect it with the Ferry that built it, "
-            "or read its manifest.json."
+            t(
+                "{path} has settings that this Ferry does not know. Inspect it with the Ferry that built it, or read "
+                "its manifest.json.",
+                path=file.path,
+            )
         ) from None
     weights = {"chat": bundle.model, "embedding": bundle.embedding}
     return {

@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from ferry.i18n import Reader
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and never prompt.")]
 AsUser = Annotated[str | None, typer.Option("--user", metavar="NAME", help="Act as this user, not as admin.")]
 
@@ -17,12 +19,13 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def harmless(text: str) -> str:
-    """The text with each control character spelt out, as JSON spells it."""
+    """The text in the locale's language, with each control character spelt out, as JSON spells it."""
+    text = Reader.at_terminal().text(text)
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
 def as_json(data: object, indent: int | None = None) -> str:
-    return harmless(json.dumps(data, ensure_ascii=False, indent=indent))
+    return harmless(json.dumps(Reader.at_terminal().worded(data), ensure_ascii=False, indent=indent))
 
 
 def print_json(data: object) -> None:

@@ -7,6 +7,7 @@ import typer
 from ferry.cli.client import Client, step
 from ferry.cli.output import AsJson, at_terminal, local_time, note, print_json, table
 from ferry.errors import NotFoundError, UsageError
+from ferry.i18n import t
 
 users = typer.Typer(help="Add, list, change and remove users.", no_args_is_help=True)
 keys = typer.Typer(help="Make, list and remove keys. Programs and other accounts use them.", no_args_is_help=True)
@@ -64,13 +65,15 @@ def set_user(
 ) -> None:
     """Change a user's role or groups."""
     if admin is None and not groups and not leave:
-        raise UsageError("Say what to change: --admin, --no-admin, --group GROUP or --leave GROUP.")
+        raise UsageError(t("Say what to change: --admin, --no-admin, --group GROUP or --leave GROUP."))
     client = Client()
     held = {
         group for user in client.get("/api/users") if user["name"].lower() == name.lower() for group in user["groups"]
     }
     if foreign := set(_split(leave)) - held:
-        raise UsageError(f"{name} is not in {', '.join(sorted(foreign))}. See `ferry user list`.")
+        raise UsageError(
+            t("{name} is not in {names}. See `ferry user list`.", name=name, names=", ".join(sorted(foreign)))
+        )
     wanted = sorted(held.union(_split(groups)).difference(_split(leave)))
     user = client.patch(f"/api/users/{step(name)}", {"admin": admin, "groups": wanted})
     if as_json:
@@ -133,7 +136,7 @@ def remove_key(
     client = Client()
     found = [key for key in client.get("/api/keys", all=True) if which.lower() in (key["id"], key["user"].lower())]
     if not found:
-        raise NotFoundError("No key has that id, or a user of that name. See `ferry key list`.")
+        raise NotFoundError(t("No key has that id, or a user of that name. See `ferry key list`."))
     for key in found:
         client.delete(f"/api/keys/{key['id']}")
         note(f"Removed {key['user']}'s key {key['id']}.")

@@ -8,6 +8,7 @@ import typer
 
 from ferry.cli.output import AsJson, harmless, note, print_json
 from ferry.errors import FerryError
+from ferry.i18n import joined, t
 
 if TYPE_CHECKING:
     from ferry.settings.checks import CheckResult
@@ -65,10 +66,28 @@ def _verify_file(path: Path, as_json: bool) -> None:
     if as_json:
         print_json({"name": file.manifest.name, "release": file.release, "key": key, "trusted": trusted})
     elif trusted is not False:
-        whose = "which this host trusts" if trusted else "which you should compare with the builder's"
-        print(harmless(f"{file.path} is whole: {file.manifest.name} {file.release}\nSigned by {key}, {whose}."))
+        whose = t("which this host trusts") if trusted else t("which you should compare with the builder's")
+        print(
+            harmless(
+                t(
+                    "{path} is whole: {manifest} {release}\nSigned by {key}, {whose}.",
+                    path=file.path,
+                    manifest=file.manifest.name,
+                    release=file.release,
+                    key=key,
+                    whose=whose,
+                )
+            )
+        )
     if pinned and not trusted:
-        raise FerryError(f"{file.path} is signed by another key, {key}. This host trusts {fingerprint(pinned.key)}.")
+        raise FerryError(
+            t(
+                "{path} is signed by another key, {key}. This host trusts {fingerprint}.",
+                path=file.path,
+                key=key,
+                fingerprint=fingerprint(pinned.key),
+            )
+        )
 
 
 def _verify_installed(as_json: bool) -> None:
@@ -81,12 +100,18 @@ def _verify_installed(as_json: bool) -> None:
     if as_json:
         print_json({"release": release, "faults": [{"path": str(each.path), "what": each.what} for each in faults]})
     else:
-        lines = [f"{each.path}: {each.what}" for each in faults[:_FAULTS_SHOWN]]
-        print(harmless("\n".join(lines) or f"Every file of release {release} is as it was signed."))
+        lines = [f"{each.path}: " + each.what for each in faults[:_FAULTS_SHOWN]]
+        print(
+            harmless(joined("\n", lines) or t("Every file of release {release} is as it was signed.", release=release))
+        )
     if faults:
         raise FerryError(
-            f"Release {release} is not as it was signed (files at fault: {len(faults)}). "
-            "Run `sh FILE.run install` with that release's file to repair it."
+            t(
+                "Release {release} is not as it was signed (files at fault: {count}). Run `sh FILE.run install` with "
+                "that release's file to repair it.",
+                release=release,
+                count=len(faults),
+            )
         )
 
 
@@ -113,16 +138,20 @@ def upgrade(
     with open_release(path) as file:
         done = changing.upgrade(installation, file, allowed, note, checks=not no_checks)
     if as_json:
-        print_json({"from": done.old, "to": done.new, "checks": [each.model_dump() for each in done.checks]})
+        print_json({"from": done.old, "to": done.new, "checks": [dict(each) for each in done.checks]})
     elif done.old == done.new:
-        print(f"Release {done.new} is already installed.")
+        print(harmless(t("Release {new} is already installed.", new=done.new)))
     else:
         print_checks(done.checks)
-        print(f"Upgraded from {done.old} to {done.new}. `{installation.command} rollback` goes back.")
+        facts = {"old": done.old, "new": done.new, "command": installation.command}
+        print(harmless(t("Upgraded from {old} to {new}. `{command} rollback` goes back.", **facts)))
     if failed := failures(done.checks):
         raise FerryError(
-            f"These checks failed: {', '.join(each.name for each in failed)}. The upgrade stays, because they "
-            "ask a model, need the site, or did not pass before either."
+            t(
+                "These checks failed: {names}. The upgrade stays, because they ask a model, need the site, or did not "
+                "pass before either.",
+                names=", ".join(each.name for each in failed),
+            )
         )
 
 
@@ -135,7 +164,7 @@ def rollback(as_json: AsJson = False) -> None:
     if as_json:
         print_json({"from": done.old, "to": done.new})
     else:
-        print(f"Went back from {done.old} to {done.new}.")
+        print(harmless(t("Went back from {old} to {new}.", old=done.old, new=done.new)))
 
 
 def uninstall() -> None:
@@ -144,9 +173,16 @@ def uninstall() -> None:
     from ferry.release.install import configuring
 
     installation = Installation.with_releases()
-    account = f"\nThe account {SERVICE_USER} stays too, as the data's owner." if installation.has_unit else ""
+    account = (
+        t("The account {name} stays too, as the data's owner.", name=SERVICE_USER) if installation.has_unit else ""
+    )
     settings, data = configuring.uninstall(installation, note)
-    print(f"Ferry is uninstalled. Its settings are still in {settings}, and its data in {data}.{account}")
+    done = t(
+        "Ferry is uninstalled. Its settings are still in {settings}, and its data in {data}.",
+        settings=settings,
+        data=data,
+    )
+    print(harmless(joined("\n", [done, account])))
 
 
 def configure() -> None:

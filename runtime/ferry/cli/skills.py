@@ -1,6 +1,7 @@
 """`ferry skills`."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,12 +9,16 @@ import typer
 
 from ferry.cli.client import Client
 from ferry.cli.output import AsJson, AsUser, harmless, note, print_json, shorten, table
+from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.settings.layout import Layout
 
 if TYPE_CHECKING:
     from ferry.tools.skills.skill import Problem, Skill
 
 SkillPath = Annotated[Path, typer.Argument(exists=True, help="A skill's folder, a folder of skills, or a ZIP.")]
+
+SkillName = Annotated[str, typer.Argument(metavar="NAME")]
 
 skills = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
 
@@ -29,7 +34,7 @@ def list_skills(
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the skills, or check or add one."""
+    """List the skills, or check, add or remove one."""
     if context.invoked_subcommand:
         return
     client = Client(user)
@@ -92,6 +97,7 @@ def add(
     from ferry.tools.skills.adding import add_skills
 
     added = add_skills(path, Installation.of_host().layout, replace)
+    _record("skill.add", [skill.name for skill in added])
     if as_json:
         print_json([{"name": each.name, "description": each.description, "warnings": each.warnings} for each in added])
         return
@@ -99,6 +105,34 @@ def add(
         print(harmless(f"Added {skill.name} in {skill.folder}"))
         for warning in skill.warnings:
             note(f"warning: {warning}")
+
+
+@skills.command()
+def remove(name: SkillName) -> None:
+    """Take a skill that the site added out of service. `restore` puts it back."""
+    from ferry.release.host.installation import Installation
+    from ferry.tools.skills.removing import remove_skill
+
+    remove_skill(name, Installation.of_host().layout)
+    _record("skill.remove", [name])
+    print(harmless(t("Removed {name}. `ferry skills restore {name}` puts it back.", name=name)))
+
+
+@skills.command()
+def restore(name: SkillName) -> None:
+    """Put back the version of a skill that was last removed or replaced."""
+    from ferry.release.host.installation import Installation
+    from ferry.tools.skills.removing import restore_skill
+
+    restore_skill(name, Installation.of_host().layout)
+    _record("skill.restore", [name])
+    print(harmless(t("Restored {name}.", name=name)))
+
+
+def _record(action: str, names: list[str]) -> None:
+    """These commands work with no service too, and then nothing can write to the audit log."""
+    with suppress(FerryError):
+        Client().post("/api/audit/release", {"action": action, "detail": {"skills": ", ".join(names)}})
 
 
 def _report(skill: "Skill | None", problems: "list[Problem]", unpacked: Path) -> dict[str, Any]:

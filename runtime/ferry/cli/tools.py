@@ -11,6 +11,7 @@ from ferry.cli.client import Client, step
 from ferry.cli.following import WAITING, Json, ask_for_approval, explain_ending
 from ferry.cli.output import AsJson, AsUser, at_terminal, harmless, note, print_json, shorten, table
 from ferry.errors import UsageError
+from ferry.i18n import t
 
 tools = typer.Typer(invoke_without_command=True)
 
@@ -69,9 +70,9 @@ def _parse(text: str | bytes) -> Json:
     try:
         parsed = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"The arguments are not JSON: {error}. {example}") from None
+        raise UsageError(t("The arguments are not JSON: {error}. {example}", error=error, example=example)) from None
     if not isinstance(parsed, dict):
-        raise UsageError(f"The arguments are not a JSON object. {example}")
+        raise UsageError(t("The arguments are not a JSON object. {example}", example=example))
     return parsed
 
 

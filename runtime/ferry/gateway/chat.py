@@ -1,5 +1,6 @@
 """What is said to the gateway and what it says back, whichever model is behind it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -69,6 +70,8 @@ class ChatRequest:
     user: str = ""  # The queue is fair between users.
     conversation: str = ""  # Requests of one conversation share a prefix, and so an engine slot.
     size: int | None = None  # In tokens, where the caller knows it better than an estimate does.
+    # Is told the exact prompt or request as it goes out, which a reply that never ends cannot tell.
+    on_sent: Callable[[str], None] = field(default=lambda sent: None, compare=False, repr=False)
 
     @property
     def latest_turn(self) -> tuple[Message, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ferry.errors import NotFoundError
 from ferry.gateway.upstreams.upstream import UpstreamRoute
+from ferry.i18n import t
 from ferry.settings.gateway import DEFAULT_MODEL
 
 
@@ -25,7 +26,9 @@ def names_for(upstreams: Sequence[UpstreamRoute], choice: ModelChoice) -> list[s
 
 def no_such_model(name: str, names: Sequence[str]) -> NotFoundError:
     quoted = ", ".join(f'"{each}"' for each in names)
-    return NotFoundError(f"There is no model {name[:80]!r} for you. Choose one of: {quoted}.")
+    return NotFoundError(
+        t("There is no model {name!r} for you. Choose one of: {quoted}.", name=name[:80], quoted=quoted)
+    )
 
 
 def in_order(upstreams: Sequence[UpstreamRoute], choice: ModelChoice) -> list[UpstreamRoute]:

@@ -16,6 +16,7 @@ import httpx
 
 from ferry.gateway.faults import ModelError, PromptTooLongError, RejectedError, UnavailableError
 from ferry.gateway.wire import Json
+from ferry.i18n import changed, sentences, t
 from ferry.json_limits import JsonLimitError, require_within_limits, without_half_pairs
 
 # Lets the other side's logs tell Ferry's own questions from a user's.
@@ -88,8 +89,14 @@ class Connection:
         async for received in response.aiter_bytes():
             total += len(received)
             if len(pending) + len(received) > EVENT_MB << 20 or total > STREAM_MB << 20:
-                limit = f"{STREAM_MB} MB" if total > STREAM_MB << 20 else f"{EVENT_MB} MB in one piece"
-                raise ModelError(f"{self.name} sent a reply of more than {limit}, and was cut off.")
+                limit = (
+                    t("{stream_mb} MB", stream_mb=STREAM_MB)
+                    if total > STREAM_MB << 20
+                    else t("{event_mb} MB in one piece", event_mb=EVENT_MB)
+                )
+                raise ModelError(
+                    t("{name} sent a reply of more than {limit}, and was cut off.", name=self.name, limit=limit)
+                )
             pending += received
             # httpx's own lines also break at U+2028 and its like, which JSON leaves unescaped.
             if streamed and b"\n" in received:
@@ -110,15 +117,23 @@ class Connection:
         try:
             event = _loaded(payload.decode(errors="replace"))
         except JsonLimitError as error:
-            raise ModelError(f"{self.name} sent JSON that {error}.") from None
+            raise ModelError(t("{name} sent JSON that {error}.", name=self.name, error=error)) from None
         except ValueError:
             event = None
         if not isinstance(event, dict):
             start = self._mask(payload[:_MASKED].decode(errors="replace"))[:80]
-            raise ModelError(f"{self.name} sent something that is not a JSON object: {start!r}. Check url and api.")
+            raise ModelError(
+                t(
+                    "{name} sent something that is not a JSON object: {start!r}. Check url and api.",
+                    name=self.name,
+                    start=start,
+                )
+            )
         if event.get("error") or event.get("object") == "error":
             reason = self._reason(event)
-            fault = self._too_long(reason) or UnavailableError(f"{self.name} failed while answering: {reason}")
+            fault = self._too_long(reason) or UnavailableError(
+                t("{name} failed while answering: {reason}", name=self.name, reason=reason)
+            )
             fault.reason = reason
             raise fault
         return event
@@ -141,30 +156,59 @@ class Connection:
             pause = _retry_after(response)
             if status == 429:
                 pause = _USUAL_RETRY_AFTER if pause is None else pause
-            state = "is overloaded" if status == 429 else "failed"
-            return UnavailableError(f"{self.name} {state} (HTTP {status}): {reason}", pause)
+            state = t("is overloaded") if status == 429 else t("failed")
+            facts = {"name": self.name, "state": state, "status": status, "reason": reason}
+            return UnavailableError(t("{name} {state} (HTTP {status}): {reason}", **facts), pause)
         if status in (401, 403) and not is_page:
-            return ModelError(f"{self.name} refused the key (HTTP {status}): {reason} Check api_key.")
+            return ModelError(
+                t(
+                    "{name} refused the key (HTTP {status}): {reason} Check api_key.",
+                    name=self.name,
+                    status=status,
+                    reason=reason,
+                )
+            )
         if _NO_SUCH_MODEL.search(reason):
-            return ModelError(f"{self.name} does not know that model name: {reason} Check model.")
+            return ModelError(
+                t("{name} does not know that model name: {reason} Check model.", name=self.name, reason=reason)
+            )
         if status in (404, 405):
-            return ModelError(f"{self.name} has no {response.url.path} (HTTP {status}). Check url and api.")
+            return ModelError(
+                t(
+                    "{name} has no {path} (HTTP {status}). Check url and api.",
+                    name=self.name,
+                    path=response.url.path,
+                    status=status,
+                )
+            )
         if response.is_redirect:
             target = response.headers.get("location", "").partition("?")[0]
             return ModelError(
-                f"{self.name} redirects to {target}, perhaps a login page. Set url to the API's own address."
+                t(
+                    "{name} redirects to {target}, perhaps a login page. Set url to the API's own address.",
+                    name=self.name,
+                    target=target,
+                )
             )
         if is_page:
             return ModelError(
-                f"{self.name} answered with an HTML page (HTTP {status}), probably a login page. "
-                "Set url to the API's own address, and give its api_key or headers."
+                t(
+                    "{name} answered with an HTML page (HTTP {status}), probably a login page. Set url to the API's "
+                    "own address, and give its api_key or headers.",
+                    name=self.name,
+                    status=status,
+                )
             )
-        return RejectedError(f"{self.name} rejected the request (HTTP {status}): {reason}")
+        return RejectedError(
+            t("{name} rejected the request (HTTP {status}): {reason}", name=self.name, status=status, reason=reason)
+        )
 
     def _too_long(self, reason: str) -> PromptTooLongError | None:
         if not _TOO_LONG.search(reason):
             return None
-        return PromptTooLongError(f"{self.name} finds the text too long: {reason} Send less.")
+        return PromptTooLongError(
+            t("{name} finds the text too long: {reason} Send less.", name=self.name, reason=reason)
+        )
 
     def _reason(self, error: Any) -> str:
         while isinstance(error, dict) and (key := next((k for k in ("error", "message", "detail") if k in error), "")):
@@ -177,10 +221,14 @@ class Connection:
             yield
         except TimeoutError:
             raise UnavailableError(
-                f"{self.name} was silent for {self._silence:g} s. If it is only slow, raise its timeout."
+                t(
+                    "{name} was silent for {silence:g} s. If it is only slow, raise its timeout.",
+                    name=self.name,
+                    silence=self._silence,
+                )
             ) from None
         except (httpx.HTTPError, ssl.SSLError) as error:
-            raise UnavailableError(f"{self.name} {self._mask(_diagnosis(error))}") from None
+            raise UnavailableError(sentences(self.name, changed(_diagnosis(error), self._mask))) from None
 
 
 def _data_of(lines: bytes | bytearray) -> Iterator[bytes]:
@@ -205,19 +253,26 @@ def _diagnosis(error: BaseException) -> str:
     for cause in _causes(error):
         match cause:
             case socket.gaierror():
-                return "has a host name that does not resolve. Check the name in url, and the host's DNS or /etc/hosts."
+                return t(
+                    "has a host name that does not resolve. Check the name in url, and the host's DNS or /etc/hosts."
+                )
             case ssl.SSLCertVerificationError():
-                return (
-                    f"has a certificate that is not trusted: {cause.verify_message}. Copy its authority's "
-                    "certificate into ca/, beside site.toml, and check the name in url and the host's clock."
+                return t(
+                    "has a certificate that is not trusted: {verify_message}. Copy its authority's certificate "
+                    "into ca/, beside site.toml, and check the name in url and the host's clock.",
+                    verify_message=cause.verify_message,
                 )
             case ssl.SSLError() if isinstance(error, httpx.ConnectError):
-                return f"does not speak TLS ({cause.reason}). Check whether url should start with http://."
+                return t(
+                    "does not speak TLS ({reason}). Check whether url should start with http://.", reason=cause.reason
+                )
             case ConnectionRefusedError():
-                return "refused the connection. Check that it is running, and the port in url."
+                return t("refused the connection. Check that it is running, and the port in url.")
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
-        return f"cannot be reached: {str(error) or 'no answer'}. Check the address, the firewall and proxy."
-    return f"broke off the connection: {str(error) or type(error).__name__}."
+        return t(
+            "cannot be reached: {error}. Check the address, the firewall and proxy.", error=str(error) or t("no answer")
+        )
+    return t("broke off the connection: {error}.", error=str(error) or type(error).__name__)
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

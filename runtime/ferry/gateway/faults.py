@@ -23,6 +23,10 @@ class UnavailableError(ModelError):
         self.retry_after = retry_after
 
 
+class NoModelAllowedError(UnavailableError):
+    """Every model is for other groups."""
+
+
 class BusyError(FerryError):
     """There is no room for the request now."""
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from itertools import takewhile
@@ -15,10 +15,18 @@ from ferry.gateway.choice import ModelChoice, in_order, names_for, no_such_model
 from ferry.gateway.engine.embedder import Embedder
 from ferry.gateway.engine.local import LocalRoute
 from ferry.gateway.engine.process import Engine
-from ferry.gateway.faults import BusyError, ModelError, PromptTooLongError, RejectedError, UnavailableError
+from ferry.gateway.faults import (
+    BusyError,
+    ModelError,
+    NoModelAllowedError,
+    PromptTooLongError,
+    RejectedError,
+    UnavailableError,
+)
 from ferry.gateway.route import Route
 from ferry.gateway.upstreams.upstream import UpstreamRoute
 from ferry.gateway.wire import Json
+from ferry.i18n import sentences, t
 from ferry.matching.vectors import VectorCache
 from ferry.settings.checks import CheckResult
 from ferry.settings.gateway import DEFAULT_MODEL, Model, Weights
@@ -30,7 +38,7 @@ log = logging.getLogger(__name__)
 # Where no other model can answer, a Retry-After up to this many seconds is waited out.
 PATIENCE = 20
 _ROUNDS = 3
-_NOT_REHEARSED = "not rehearsed: it needs the site"
+_NOT_REHEARSED = t("not rehearsed: it needs the site")
 _NO_MODEL = Model(context=8192)
 _ANYONES = ModelChoice()
 
@@ -95,6 +103,10 @@ class Gateway:
             "cpu_variant": next(filter(None, (engine.cpu_variant for engine in self._engines())), None),
         }
 
+    def contacts(self, since: float) -> dict[str, Callable[[], Coroutine[None, None, None]]]:
+        """A way to try each upstream that has not been heard from `since` then."""
+        return {each.key: each.contact for each in self._upstreams if (each.last_contact or 0) < since}
+
     async def checks(self, *, local_only: bool = False) -> list[CheckResult]:
         results = [await self._check_local(self._local)] if self._local else []
         results += [await _check_embedder(self._embedder)] if self._embedder else []
@@ -111,7 +123,9 @@ class Gateway:
 
     def require_embedder(self) -> Embedder:
         if self._embedder is None:
-            raise NotFoundError("This bundle has no embedding model. Add [embedding] to bundle.toml and build again.")
+            raise NotFoundError(
+                t("This bundle has no embedding model. Add [embedding] to bundle.toml and build again.")
+            )
         return self._embedder
 
     async def warm(self, request: ChatRequest) -> None:
@@ -162,7 +176,7 @@ class Gateway:
                 break
             pause = max(min(named) - time.monotonic(), 0)
             if pause > PATIENCE or not rounds_left:
-                raise BusyError(" ".join(failures.values()), pause)
+                raise BusyError(sentences(*failures.values()), pause)
             yield Progress("queued", position=1)
             await asyncio.sleep(pause)
         raise self.none_answered(failures.values())
@@ -178,10 +192,12 @@ class Gateway:
             route.failed(error)
 
     def none_answered(self, failures: Iterable[str] = ()) -> UnavailableError:
+        if reasons := sentences(*self._unset, *failures):
+            return UnavailableError(reasons)
+        if self._upstreams:
+            return NoModelAllowedError(t("Every model is limited to groups that you are not in. Ask an admin."))
         return UnavailableError(
-            " ".join([*self._unset, *failures])
-            or ("Every model is limited to groups that you are not in. Ask an admin." if self._upstreams else "")
-            or "There is no model. Name the site's gateway under [[upstreams]] in site.toml, and restart."
+            t("There is no model. Name the site's gateway under [[upstreams]] in site.toml, and restart.")
         )
 
     async def _ask(
@@ -197,7 +213,7 @@ class Gateway:
                 async for chunk in chunks:
                     if isinstance(chunk, Completion):
                         earlier = takewhile(lambda each: each is not route, in_order(self._upstreams, choice))
-                        passed = [f"Passed over: {each.error}" for each in earlier if each.error]
+                        passed = [t("Passed over: {error}", error=each.error) for each in earlier if each.error]
                         chunk = replace(chunk, notes=(*self._unset, *passed, *chunk.notes))
                         if upstream:
                             upstream.answered()
@@ -230,7 +246,8 @@ class Gateway:
             pass
         except (ModelError, PromptTooLongError) as error:
             return CheckResult(name="model", status="failed", detail=str(error))
-        detail = "{model} on the CPU variant {cpu_variant}, with {tool_calls} tool calls".format_map(local.status())
+        facts = {name: local.status()[name] for name in ("model", "cpu_variant", "tool_calls")}
+        detail = t("{model} on the CPU variant {cpu_variant}, with {tool_calls} tool calls", **facts)
         return CheckResult(name="model", status="ok", detail=detail)
 
 
@@ -239,7 +256,11 @@ async def _check_embedder(embedder: Embedder) -> CheckResult:
         vectors, _ = await embedder.embed(["ferry 渡轮"], truncate=True)
     except ModelError as error:
         return CheckResult(name="embedding", status="failed", detail=str(error))
-    return CheckResult(name="embedding", status="ok", detail=f"{embedder.name}, {len(vectors[0])} dimensions")
+    return CheckResult(
+        name="embedding",
+        status="ok",
+        detail=t("{embedder}, {count} dimensions", embedder=embedder.name, count=len(vectors[0])),
+    )
 
 
 def _weights(layout: Layout, settings: Weights | None, role: str) -> Path | None:

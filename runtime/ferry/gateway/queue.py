@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ferry.gateway.faults import BusyError
+from ferry.i18n import t
 from ferry.turns import Ticket, Turns
 
 RETRY_AFTER = 5
@@ -38,4 +39,6 @@ class FairQueue(Turns):
         return greediest
 
     def _refusal(self) -> BusyError:
-        return BusyError(f"{self.name} is busy and its queue is full. Try again in a few seconds.", RETRY_AFTER)
+        return BusyError(
+            t("{name} is busy and its queue is full. Try again in a few seconds.", name=self.name), RETRY_AFTER
+        )

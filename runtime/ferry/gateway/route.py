@@ -18,6 +18,7 @@ from ferry.gateway.queue import FairQueue
 from ferry.gateway.thoughts import RecentThoughts
 from ferry.gateway.tokens import estimate_request, estimate_tokens
 from ferry.gateway.wire import Ending, Json, Pieces, Wire, require_few_and_short
+from ferry.i18n import for_admins, sentences, t
 from ferry.settings.gateway import ProfileName
 from ferry.turns import in_thread
 
@@ -121,8 +122,15 @@ class Route(ABC):
 
     def _too_long(self, size: int) -> PromptTooLongError:
         return PromptTooLongError(
-            f"The prompt has about {size} tokens, and the context of {self.model} holds {self.context}. "
-            "Send less, or raise its context in the settings if the model allows more."
+            sentences(
+                t(
+                    "The prompt has about {size} tokens, and the context of {model} holds {context}. Send less.",
+                    size=size,
+                    model=self.model,
+                    context=self.context,
+                ),
+                for_admins("If the model allows more, raise its context in the settings."),
+            )
         )
 
     async def _answer(
@@ -155,18 +163,25 @@ class Route(ABC):
                     request, reply, ending, guided=self.guided, calls_in_text=self.profile.calls_in_text
                 )
             except FaultyReplyError as fault:
-                done = replace(done, notes=(*done.notes, f"{self.model} was told: {fault}"))
+                done = replace(done, notes=(*done.notes, t("{model} was told: {fault}", model=self.model, fault=fault)))
                 if attempt < ATTEMPTS:
                     outgoing = self._told(outgoing, reply, ending, str(fault))
                     continue
                 if request.strict_calls and ending.cut_off:
                     yield replace(done, finish="length")
                     return
-                raise ModelError(f"{self.name} gave no usable reply in {ATTEMPTS} tries. The last: {fault}") from None
+                raise ModelError(
+                    t(
+                        "{name} gave no usable reply in {attempts} tries. The last: {fault}",
+                        name=self.name,
+                        attempts=ATTEMPTS,
+                        fault=fault,
+                    )
+                ) from None
             rest = unfenced(reply.text + verdict.rest) if buffered else verdict.rest
             if rest:
                 yield Text(rest)
-            found = ("The call arrived as text.",) if verdict.recovered and not self.guided else ()
+            found = (t("The call arrived as text."),) if verdict.recovered and not self.guided else ()
             done = replace(done, text=done.text + rest, calls=verdict.calls, notes=done.notes + found)
             yield replace(done, finish="tool_calls" if done.calls else "length" if ending.cut_off else "stop")
             return
@@ -199,6 +214,10 @@ async def _bounded(pieces: Pieces) -> Pieces:
                 yield type(piece)(piece.text[start : start + _PIECE])
 
 
+def without_images(sent: str) -> str:
+    return _IMAGE.sub("(an image)", sent)
+
+
 def _tallied(done: Completion, reply: Splitter, ending: Ending, shown: str) -> Completion:
     before, now = done.usage, ending.usage
     return replace(
@@ -209,6 +228,6 @@ def _tallied(done: Completion, reply: Splitter, ending: Ending, shown: str) -> C
         prompt_size=done.prompt_size or now.prompt,
         thought=ending.thought,
         stopped=ending.stopped,
-        sent=_IMAGE.sub("(an image)", ending.sent),
+        sent=without_images(ending.sent),
         notes=done.notes + ending.notes,
     )

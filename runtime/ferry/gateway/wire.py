@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from ferry.gateway.chat import ChatRequest, Progress, Reasoning, Text, Thought, Usage
 from ferry.gateway.faults import ModelError
+from ferry.i18n import t
 
 Json = dict[str, Any]
 
@@ -17,9 +18,16 @@ MOST_CALLS = 128
 def require_few_and_short(calls: int, characters: int) -> None:
     """Raises: ModelError."""
     if calls > MOST_CALLS:
-        raise ModelError(f"The model made more than {MOST_CALLS} calls in one reply, and was stopped.")
+        raise ModelError(
+            t("The model made more than {most_calls} calls in one reply, and was stopped.", most_calls=MOST_CALLS)
+        )
     if characters > MOST_CHARACTERS:
-        raise ModelError(f"The model wrote more than {MOST_CHARACTERS:,} characters in one reply, and was stopped.")
+        raise ModelError(
+            t(
+                "The model wrote more than {most_characters:,} characters in one reply, and was stopped.",
+                most_characters=MOST_CHARACTERS,
+            )
+        )
 
 
 @dataclass

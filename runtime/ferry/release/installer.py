@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from ferry.errors import FerryError
+from ferry.i18n import Reader, joined, t
 from ferry.release.format.archive import ReleaseFile, open_release
 from ferry.release.format.signatures import fingerprint
 from ferry.release.host.installation import Installation
@@ -38,12 +39,12 @@ def _parser(file: str) -> argparse.ArgumentParser:
 
 
 def _note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(Reader.at_terminal().text(text), file=sys.stderr, flush=True)
 
 
 def _report(results: list[CheckResult], as_json: bool) -> int:
     if as_json:
-        print(json.dumps([result.model_dump() for result in results], indent=2))
+        print(json.dumps([result.model_dump() for result in Reader.at_terminal().worded(results)], indent=2))
     elif results:
         print(check_lines(results))
     return 1 if failures(results) else 0
@@ -52,19 +53,32 @@ def _report(results: list[CheckResult], as_json: bool) -> int:
 def _how_to_go_on(file: ReleaseFile, installation: Installation, done: InstallResult) -> str:
     service, has_unit = done.settings.service, installation.has_unit
     ferry = f"sudo {installation.command}" if has_unit else installation.command
-    lines = [f"\nInstalled {file.manifest.name} {file.manifest.version}, signed by {fingerprint(file.signer.key)}"]
+    lines = [
+        t(
+            "\nInstalled {manifest} {version}, signed by {fingerprint}",
+            manifest=file.manifest.name,
+            version=file.manifest.version,
+            fingerprint=fingerprint(file.signer.key),
+        )
+    ]
     if failed := failures(done.checks):
-        lines.append(f"  {len(failed)} of its checks FAILED. Mend the cause, then run: {ferry} doctor")
+        lines.append(
+            t(
+                "  {count} of its checks FAILED. Mend the cause, then run: {ferry} doctor",
+                count=len(failed),
+                ferry=ferry,
+            )
+        )
     if not has_unit and not is_running(installation.layout):
-        lines.append(f"  Start it:  {ferry} serve")
-    lines.append(f'  Ask:       {ferry} ask "What time is it in Tokyo?"')
+        lines.append(t("  Start it:  {ferry} serve", ferry=ferry))
+    lines.append(t('  Ask:       {ferry} ask "What time is it in Tokyo?"', ferry=ferry))
     host = f"[{service.host}]" if ":" in service.host else service.host
     address = service.public_url or f"{'https' if service.tls_key else 'http'}://{host}:{service.port}"
-    lines.append(f"  Console:   {address}")
+    lines.append(t("  Console:   {address}", address=address))
     if done.setup_link:
-        lines.append(f"  Set the admin's password, once, at {done.setup_link}")
-    lines.append(f"  Settings:  {installation.layout.site_file}")
-    return "\n".join(lines)
+        lines.append(t("  Set the admin's password, once, at {setup_link}", setup_link=done.setup_link))
+    lines.append(t("  Settings:  {file}", file=installation.layout.site_file))
+    return Reader.at_terminal().text(joined("\n", lines))
 
 
 def _run(tools: Path, path: Path, given: argparse.Namespace) -> int:
@@ -78,7 +92,11 @@ def _run(tools: Path, path: Path, given: argparse.Namespace) -> int:
         )
         if given.command == "check":
             file.check_all()
-            whole = CheckResult(name="file", status="ok", detail=f"{file.manifest.name} {file.release}, undamaged")
+            whole = CheckResult(
+                name="file",
+                status="ok",
+                detail=t("{manifest} {release}, undamaged", manifest=file.manifest.name, release=file.release),
+            )
             return _report([whole, *check_host(file, options)[1]], given.json)
         done = install(file, options, _note)
         status = _report(done.checks, given.json)
@@ -92,11 +110,11 @@ def main() -> None:
     try:
         sys.exit(_run(Path(tools), Path(file), _parser(file).parse_args(words or ["--help"])))
     except FerryError as error:
-        _note(f"ferry: {error}")
+        _note("ferry: " + str(error))
         sys.exit(error.exit_status)
     except OSError as error:
         _note(f"ferry: {error.filename or file}: {error.strerror}")
         sys.exit(1)
     except KeyboardInterrupt:
-        _note("ferry: interrupted. Run the same command again to finish.")
+        _note(t("ferry: interrupted. Run the same command again to finish."))
         sys.exit(130)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ferry.i18n import Reader, t
 from ferry.settings.checks import CheckResult
 
 
@@ -14,11 +15,14 @@ def size(count: float) -> str:
 
 
 def check_lines(results: Iterable[CheckResult]) -> str:
-    lines = []
+    """In the language of the locale."""
+    reader, lines = Reader.at_terminal(), []
+    # Padded in the catalogue, since a Chinese character fills two columns.
+    statuses = {"ok": t("ok      "), "failed": t("FAILED  "), "skipped": t("skipped ")}
     for result in results:
-        status = "FAILED" if result.status == "failed" else result.status
-        detail = "".join(each if each.isprintable() or each == "\n" else " " for each in result.detail.strip())
-        lines.append(f"{status:<8} {result.name}" + (f": {detail}" if detail else "").replace("\n", "\n" + " " * 11))
+        status, title, detail = reader.worded((statuses[result.status], result.title, result.detail))
+        detail = "".join(each if each.isprintable() or each == "\n" else " " for each in detail.strip())
+        lines.append(f"{status} {title}" + (f": {detail}" if detail else "").replace("\n", "\n" + " " * 11))
     return "\n".join(lines)
 
 

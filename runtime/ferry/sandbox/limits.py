@@ -7,6 +7,7 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
+from ferry.i18n import for_admins, t
 from ferry.settings.tools import Grants
 
 POLL_SECONDS = 0.2
@@ -42,8 +43,10 @@ class Limits:
 
     def __init__(self, owner: str, grants: Grants, parent: Path | None) -> None:
         self._grants = grants
-        self._too_big = f"it used more than {grants.memory_mb} MB of memory. Raise memory_mb under [{owner}]"
-        self._too_many = f"it ran more than {grants.processes} processes and threads. Raise processes under [{owner}]"
+        self._too_big = t("it used more than {limit} MB of memory", limit=grants.memory_mb)
+        self._too_big += for_admins(". Raise memory_mb under [{owner}]", owner=owner)
+        self._too_many = t("it ran more than {limit} processes and threads", limit=grants.processes)
+        self._too_many += for_admins(". Raise processes under [{owner}]", owner=owner)
         self.cgroup = parent / f"sandbox-{secrets.token_hex(6)}" if parent else None
         if self.cgroup:
             self.cgroup.mkdir()

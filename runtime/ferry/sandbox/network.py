@@ -17,6 +17,7 @@ import dns.rrset
 import h11
 
 from ferry.errors import FerryError, ForbiddenError
+from ferry.i18n import for_admins, sentences, t
 from ferry.sandbox.rules import PROXY, Rules, canonical, endpoint
 
 log = logging.getLogger(__name__)
@@ -72,13 +73,17 @@ class Network:
         if (canonical(host), port) == ("127.0.0.1", self._own_port):
             return self._is_ferry(wanted)
         entries = ", ".join(f'"{entry}"' for entry in (*self._entries, wanted))
-        return self._refuse(
-            f"{self._owner} may not reach {wanted}. To allow it, put this under [{self._owner}] in site.toml and "
-            f"restart Ferry: network = [{entries}]"
+        fix = for_admins(
+            "To allow it, put this under [{owner}] in site.toml and restart Ferry: network = [{entries}]",
+            owner=self._owner,
+            entries=entries,
         )
+        return self._refuse(sentences(t("{owner} may not reach {wanted}.", owner=self._owner, wanted=wanted), fix))
 
     def _is_ferry(self, wanted: str) -> ForbiddenError:
-        return self._refuse(f"{self._owner} may not reach {wanted}: it is Ferry's own port")
+        return self._refuse(
+            t("{owner} may not reach {wanted}: it is Ferry's own port", owner=self._owner, wanted=wanted)
+        )
 
     def _answer_lookup(self, names: socket.socket) -> None:
         # Nothing is looked up for real, so a name cannot carry data out.
@@ -104,7 +109,13 @@ class Network:
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(self._connections) >= MAX_CONNECTIONS:
-            self._refuse(f"{self._owner} has {MAX_CONNECTIONS} connections open, which is the limit")
+            self._refuse(
+                t(
+                    "{owner} has {max_connections} connections open, which is the limit",
+                    owner=self._owner,
+                    max_connections=MAX_CONNECTIONS,
+                )
+            )
             writer.transport.abort()
             return
         task = asyncio.create_task(self._carry(reader, writer))
@@ -149,8 +160,15 @@ class Network:
             async with asyncio.timeout(CONNECT_SECONDS):
                 outside = await asyncio.open_connection(host, port)
         except (OSError, UnicodeError) as error:
-            cause = str(error) or f"no answer in {CONNECT_SECONDS} s"
-            self._refuse(message := f"{self._owner} could not reach {endpoint(host, port)}: {cause}")
+            cause = str(error) or t("no answer in {connect_seconds} s", connect_seconds=CONNECT_SECONDS)
+            self._refuse(
+                message := t(
+                    "{owner} could not reach {endpoint}: {cause}",
+                    owner=self._owner,
+                    endpoint=endpoint(host, port),
+                    cause=cause,
+                )
+            )
             raise FerryError(message) from error
         # Judged by where the connection really ended, before a byte is sent: a name can resolve to anything.
         if port == self._own_port and _is_local(outside[1]):

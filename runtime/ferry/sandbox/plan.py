@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.release.format.manifest import BUBBLEWRAP
 from ferry.sandbox.launch import UID
 from ferry.sandbox.rules import PROXY_URL
@@ -165,7 +166,9 @@ def bubblewrap_of(system: Path) -> tuple[str, ...]:
     """The image's own, with the image's libraries: the service may be running outside the image, as in the tests."""
     loader = next(system.glob("usr/lib/*-linux-gnu/ld-linux-*"), None)
     if loader is None:
-        raise FerryError(f"{system} is not Ferry's image, so no sandbox can start. Install the release again.")
+        raise FerryError(
+            t("{system} is not Ferry's image, so no sandbox can start. Install the release again.", system=system)
+        )
     return str(loader), "--inhibit-cache", "--library-path", str(loader.parent), str(system / BUBBLEWRAP)
 
 

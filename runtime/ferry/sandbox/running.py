@@ -6,6 +6,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from ferry.i18n import t
 from ferry.process import describe_exit
 from ferry.sandbox.limits import Limits
 from ferry.sandbox.network import Network
@@ -87,9 +88,9 @@ class Sandbox:
         """Word how it ended, to follow its name."""
         status = self.returncode
         if reason := self.stopped_because:
-            return f"was stopped: {reason}"
+            return t("was stopped: {reason}", reason=reason)
         if status is None:
-            return "closed its output"
+            return t("closed its output")
         # Bubblewrap reports a signal as a shell does.
         return describe_exit(128 - status if 128 < status < 128 + signal.SIGRTMIN else status)
 

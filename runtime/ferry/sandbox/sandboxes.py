@@ -13,6 +13,7 @@ from typing import Any
 from ferry.errors import FerryError, LimitError
 from ferry.files import write_atomically
 from ferry.folders import remove_folder
+from ferry.i18n import for_admins, joined, sentences, t
 from ferry.process import last_lines
 from ferry.sandbox import launch, plan
 from ferry.sandbox.limits import POLL_SECONDS, Limits, counts_processes_by_namespace, delegated_cgroup
@@ -68,7 +69,9 @@ class Sandboxes:
                 async with self._starting.slot(spec.user):
                     sandbox = await self._start(spec, stack)
             except OSError as error:
-                raise FerryError(f"{spec.owner}: its sandbox could not start: {error}") from error
+                raise FerryError(
+                    t("{owner}: its sandbox could not start: {error}", owner=spec.owner, error=error)
+                ) from error
             self._live.add(sandbox)
             stack.callback(self._live.discard, sandbox)
             yield sandbox
@@ -85,7 +88,7 @@ class Sandboxes:
         notes = sandbox.take_refusals()
         if sandbox.stopped_because:
             notes.append(f"{spec.owner} {sandbox.describe_end()}.")
-        return Finished(status, stdout, "\n".join([stderr, *notes]).lstrip("\n") if notes else stderr)
+        return Finished(status, stdout, joined("\n", [stderr, *notes]))
 
     def forget(self, user: str) -> None:
         """Delete what servers and scripts kept for a user who is gone."""
@@ -96,14 +99,15 @@ class Sandboxes:
         if not self.confined:
             limits = "cgroup" if self._cgroup else "none"
             missing = ["files", "network", *(() if self._cgroup else ("memory", "processes"))]
-            detail = "OFF: [service] sandbox = false, so servers and scripts run unconfined"
+            detail = t("OFF: [service] sandbox = false, so servers and scripts run unconfined")
         elif self._cgroup:
-            limits, missing, detail = "cgroup", [], "on; memory and processes are limited by cgroups"
+            limits, missing, detail = "cgroup", [], t("on; memory and processes are limited by cgroups")
         else:
             limits, missing = "polled", ["memory", "processes"]
-            detail = (
+            detail = t(
                 "on; no cgroup is delegated, so the kernel does not enforce the limits on memory and processes: "
-                f"Ferry checks them every {POLL_SECONDS:g} s"
+                "Ferry checks them every {poll_seconds:g} s",
+                poll_seconds=POLL_SECONDS,
             )
         counts = {"live": len(self._live), "max": self._settings.service.max_sandboxes}
         return {"enabled": self.confined, **counts, "limits": limits, "not_enforced": missing, "detail": detail}
@@ -124,10 +128,13 @@ class Sandboxes:
                         await ticket.moved()
         if ticket.position:
             own = self._room.has_share(ticket.user)
-            busy = f"{self._room.share} sandboxes that one user may have" if own else f"{self._room.capacity} sandboxes"
-            raise LimitError(
-                f"{owner} cannot start: all {busy} are busy. Try again, or raise max_sandboxes under [service]."
+            busy = (
+                t("{share} sandboxes that one user may have", share=self._room.share)
+                if own
+                else t("{capacity} sandboxes", capacity=self._room.capacity)
             )
+            refusal = t("{owner} cannot start: all {busy} are busy. Try again.", owner=owner, busy=busy)
+            raise LimitError(sentences(refusal, for_admins("For more, raise max_sandboxes under [service].")))
 
     async def _start(self, spec: SandboxSpec, stack: AsyncExitStack) -> Sandbox:
         for mount in plan.mounts(spec, self._layout, self._settings):
@@ -149,7 +156,9 @@ class Sandboxes:
 
         options = plan.bubblewrap_options(spec, self._layout, self._settings, self.timezone)
         if any("\0" in word for word in (*options, *spec.command)):
-            raise FerryError(f"{spec.owner}: an argument or a variable holds a NUL character. Remove it.")
+            raise FerryError(
+                t("{owner}: an argument or a variable holds a NUL character. Remove it.", owner=spec.owner)
+            )
         # The options go through a socket, since they hold the environment and a command line is public.
         (channel, theirs), (report, their_report) = socket.socketpair(), socket.socketpair()
         with channel, report:
@@ -169,7 +178,9 @@ class Sandboxes:
                 first_process = await _read_first_process(report)
             except (EOFError, ConnectionError):
                 cause = last_lines((await sandbox.stderr.read(KEPT_ERRORS)).decode(errors="replace"))
-                raise FerryError(f"{spec.owner}: its sandbox could not start: {cause}") from None
+                raise FerryError(
+                    t("{owner}: its sandbox could not start: {cause}", owner=spec.owner, cause=cause)
+                ) from None
         if not self._cgroup:
             stack.callback(asyncio.create_task(_enforce(limits, first_process, sandbox)).cancel)
         return sandbox
@@ -233,7 +244,7 @@ async def _collect(sandbox: Sandbox, stream: asyncio.StreamReader, keep: int) ->
     while chunk := await stream.read(1 << 20):
         total += len(chunk)
         if total > MAX_OUTPUT:
-            sandbox.kill(f"it wrote more than {MAX_OUTPUT >> 20} MB of output")
+            sandbox.kill(t("it wrote more than {max_output} MB of output", max_output=MAX_OUTPUT >> 20))
         else:
             kept += chunk
             del kept[:-keep]

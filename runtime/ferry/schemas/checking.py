@@ -12,6 +12,7 @@ import sys
 from typing import Any
 
 from ferry.errors import FerryError, LimitError
+from ferry.i18n import t
 from ferry.process import describe_exit
 from ferry.schemas.problems import BrokenSchemaError, Schema, value_problems
 from ferry.turns import Turns
@@ -105,10 +106,18 @@ class _Worker:
         status = await asyncio.to_thread(self.process.wait)
         if status == -signal.SIGPROF:
             raise LimitError(
-                f"Checking against the schema took over {CHECK_SECONDS:g} s, and was stopped. "
-                "Simplify the schema: look for a pattern that repeats a repetition, or for references that multiply."
+                t(
+                    "Checking against the schema took over {check_seconds:g} s, and was stopped. Simplify the schema: "
+                    "look for a pattern that repeats a repetition, or for references that multiply.",
+                    check_seconds=CHECK_SECONDS,
+                )
             )
-        raise FerryError(f"The process that checks schemas {describe_exit(status)}. See the service's log.")
+        raise FerryError(
+            t(
+                "The process that checks schemas {describe_exit}. See the service's log.",
+                describe_exit=describe_exit(status),
+            )
+        )
 
     def end(self) -> None:
         _idle.pop(self, None)

@@ -5,7 +5,7 @@ import re
 import secrets
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
 from ferry.errors import ConflictError, FerryError, ForbiddenError, NotFoundError, UsageError
+from ferry.i18n import for_admins, sentences, t
 from ferry.service.throttle import Throttle
 from ferry.store.accounts import AccountStore, Token, User
 from ferry.store.audit import Audit
@@ -32,7 +33,9 @@ class UnauthorizedError(FerryError):
 
 
 class Accounts:
-    def __init__(self, database: Database, audit: Audit) -> None:
+    def __init__(self, database: Database, audit: Audit, named_groups: Collection[str] = ()) -> None:
+        """`named_groups` are those of the settings."""
+        self._named_groups = named_groups
         self._store = AccountStore(database)
         self._audit = audit
         self._hasher = PasswordHasher()
@@ -51,7 +54,12 @@ class Accounts:
     def user(self, name: str) -> User:
         if user := self._store.user(name):
             return user
-        raise NotFoundError(f"There is no user {name!r}. See `ferry user list`, or add one with `ferry user add`.")
+        raise NotFoundError(
+            t(
+                "There is no user {name!r}. Check the spelling, or add them under People or with `ferry user add`.",
+                name=name,
+            )
+        )
 
     def caller(self, name: str) -> Caller:
         return self._caller(self.user(name))
@@ -62,24 +70,41 @@ class Accounts:
         return self._caller(user) if user else caller
 
     def add(self, by: str, name: str, *, admin: bool = False, groups: Iterable[str] = ()) -> User:
-        user = User(_valid_name("user", name), admin, _valid_groups(groups), None, time.time())
+        user = User(_valid_name(t("user"), name), admin, self._groups(groups), None, time.time())
         if taken := self._store.user(name):
-            raise ConflictError(f"The user {taken.name} exists. Change it with `ferry user set`.")
+            raise ConflictError(
+                t("The user {name} exists. Change them under People, or with `ferry user set`.", name=taken.name)
+            )
         self._store.add(user)
         self._audit.record(by, "user.add", "ok", detail={"user": name, "admin": admin, "groups": user.groups})
         return user
 
-    def change(self, by: str, name: str, *, admin: bool | None = None, groups: Iterable[str] | None = None) -> User:
-        user = self.user(name)
+    def change(
+        self,
+        by: str,
+        name: str,
+        *,
+        admin: bool | None = None,
+        groups: Iterable[str] | None = None,
+        join: Iterable[str] = (),
+        leave: Collection[str] = (),
+    ) -> User:
+        before = user = self.user(name)
+        kept = user.groups if groups is None else self._groups(groups)
         if admin is False and user.name == BUILT_IN_ADMIN:
-            raise ConflictError(f"{BUILT_IN_ADMIN} is who root acts as, and stays an admin.")
+            raise ConflictError(
+                t("{built_in_admin} is who root acts as, and stays an admin.", built_in_admin=BUILT_IN_ADMIN)
+            )
         user = replace(
             user,
             admin=user.admin if admin is None else admin,
-            groups=user.groups if groups is None else _valid_groups(groups),
+            groups=tuple(sorted({*kept} - {*leave} | {*self._groups(join)})),
         )
         self._store.save(user)
-        self._audit.record(by, "user.set", "ok", detail={"user": user.name, "admin": user.admin, "groups": user.groups})
+        was = {"admin": before.admin, "groups": before.groups}
+        self._audit.record(
+            by, "user.set", "ok", detail={"user": user.name, "admin": user.admin, "groups": user.groups, "before": was}
+        )
         return user
 
     @contextmanager
@@ -87,9 +112,11 @@ class Accounts:
         """Shuts the user out. The name is freed only if all goes well, so no namesake inherits what was left."""
         user = self.user(name)
         if user.name == BUILT_IN_ADMIN:
-            raise ConflictError(f"{BUILT_IN_ADMIN} is who root acts as, and cannot be removed.")
+            raise ConflictError(
+                t("{built_in_admin} is who root acts as, and cannot be removed.", built_in_admin=BUILT_IN_ADMIN)
+            )
         if user.name in self._leaving:
-            raise ConflictError(f"{user.name} is being removed already.")
+            raise ConflictError(t("{user} is being removed already.", user=user.name))
         self._leaving.add(user.name)
         try:
             self._store.revoke_all(user.name, "key", "session", "link")
@@ -105,7 +132,7 @@ class Accounts:
 
     def add_key(self, caller: Caller, name: str, label: str = "") -> tuple[Token, str]:
         if not caller.admin and name.lower() != caller.name.lower():
-            raise ForbiddenError("Only an admin may make a key for another user.")
+            raise ForbiddenError(t("Only an admin may make a key for another user."))
         key, secret = self._store.issue("key", self.user(name).name, label=label)
         self._audit.record(caller.name, "key.add", "ok", detail={"user": key.user, "key": key.id, "label": label})
         return key, secret
@@ -113,14 +140,16 @@ class Accounts:
     def remove_key(self, caller: Caller, key_id: str) -> None:
         key = next((key for key in self.keys(caller, everyones=True) if key.id == key_id), None)
         if key is None:
-            raise NotFoundError("There is no key with that id. `ferry key list` shows the ids.")
+            raise NotFoundError(
+                sentences(t("There is no key with that id."), for_admins("`ferry key list` shows the ids."))
+            )
         self._store.revoke_key(key.id)
         self._audit.record(caller.name, "key.remove", "ok", detail={"user": key.user, "key": key.id})
 
     def by_key(self, secret: str) -> Caller:
         if user := self._store.holder("key", secret):
             return self._caller(user)
-        raise UnauthorizedError("The key is wrong, or was removed. An admin makes one with `ferry key add USER`.")
+        raise UnauthorizedError(t("The key is wrong, or was removed. An admin makes one with `ferry key add USER`."))
 
     def by_session(self, secret: str) -> Caller | None:
         user = self._store.holder("session", secret)
@@ -129,7 +158,9 @@ class Accounts:
     def by_sign_on(self, name: str) -> Caller:
         """The user whom the company's proxy names, who is added on first sight."""
         if name.lower() == BUILT_IN_ADMIN:
-            raise ForbiddenError(f"Single sign-on cannot name {BUILT_IN_ADMIN}, who is Ferry's own.")
+            raise ForbiddenError(
+                t("Single sign-on cannot name {built_in_admin}, who is Ferry's own.", built_in_admin=BUILT_IN_ADMIN)
+            )
         user = self._store.user(name) or self.add(name, name)
         if time.time() - self._signed_on.get(user.name, 0) > _SIGN_ON_NOTED_EVERY:
             self._signed_on[user.name] = time.time()
@@ -143,7 +174,7 @@ class Accounts:
             # What was typed as a name is often a password, so only a real name is recorded.
             known = self._store.user(name)
             self._audit.record(known.name if known else "(unknown)", "login", "failed", detail={"address": address})
-            raise UnauthorizedError("The name or the password is wrong.")
+            raise UnauthorizedError(t("The name or the password is wrong."))
         return self._start_session(user, "password", address)
 
     def sign_out(self, secret: str) -> None:
@@ -163,10 +194,10 @@ class Accounts:
         return self.new_link(BUILT_IN_ADMIN, BUILT_IN_ADMIN)
 
     async def follow_link(self, token: str, password: str, address: str) -> tuple[Caller, str]:
-        self._link_holder(token)
+        self.link_holder(token)
         hashed = await self._hash(_valid_password(password))
         # Again, since another request may have used it up in the meantime.
-        user = self._link_holder(token)
+        user = self.link_holder(token)
         self._set_password(user, hashed)
         return self._start_session(user, "link", address)
 
@@ -175,20 +206,28 @@ class Accounts:
         password = _valid_password(password)
         if await self._with_password(name, current, address) is None:
             self._audit.record(name, "user.password", "failed", detail={"address": address})
-            raise ForbiddenError("The current password is wrong.")
+            raise ForbiddenError(t("The current password is wrong."))
         hashed = await self._hash(password)
         self._set_password(self.user(name), hashed)
         return self._store.issue("session", name, lasts=SESSION_SECONDS)[1]
 
+    def _groups(self, groups: Iterable[str]) -> tuple[str, ...]:
+        """Spelt as in the settings, where a group in another letter case would be given nothing."""
+        spellings = {group.casefold(): group for group in self._named_groups}
+        valid = (_valid_name(t("group"), group) for group in groups)
+        return tuple(
+            sorted({each if each in self._named_groups else spellings.get(each.casefold(), each) for each in valid})
+        )
+
     def _caller(self, user: User) -> Caller:
         if user.name in self._leaving:
-            raise ForbiddenError(f"{user.name} is being removed.")
+            raise ForbiddenError(t("{user} is being removed.", user=user.name))
         return Caller(user.name, frozenset(user.groups), user.admin)
 
-    def _link_holder(self, token: str) -> User:
+    def link_holder(self, token: str) -> User:
         if user := self._store.holder("link", token):
             return user
-        raise ForbiddenError("This link was used or has expired. An admin makes a new one with `ferry user link USER`.")
+        raise ForbiddenError(t("This link was used or has expired. Ask an admin for a new one."))
 
     def _set_password(self, user: User, hashed: str) -> None:
         self._store.save(replace(user, password_hash=hashed))
@@ -230,18 +269,20 @@ def _normal(password: str) -> str:
 
 def _valid_password(password: str) -> str:
     if len(password) not in PASSWORD_LENGTHS:
-        raise UsageError(f"A password has {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]} characters.")
+        raise UsageError(
+            t("A password has {least} to {most} characters.", least=PASSWORD_LENGTHS[0], most=PASSWORD_LENGTHS[-1])
+        )
     return password
 
 
 def _valid_name(kind: str, name: str) -> str:
     if not _NAME.fullmatch(name):
         raise UsageError(
-            f"{name[:80]!r} cannot name a {kind}. Start with a letter or a digit, and go on with up to 59 "
-            "letters, digits and . _ @ -"
+            t(
+                "{name!r} cannot name a {kind}. Start with a letter or a digit, and go on with up to 59 letters, "
+                "digits and . _ @ -",
+                name=name[:80],
+                kind=kind,
+            )
         )
     return name
-
-
-def _valid_groups(groups: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted({_valid_name("group", group) for group in groups}))

@@ -18,6 +18,7 @@ from typing import IO
 
 from ferry.errors import FerryError, UsageError
 from ferry.folders import FOLDER, Found, walk
+from ferry.i18n import t
 from ferry.settings.layout import Layout
 from ferry.store.integrity import damage_of
 from ferry.store.workspaces import has_had_database
@@ -30,7 +31,7 @@ FOLDERS_OF_VAR = ("workspaces", "versions", "data", "catalogues")
 SCRATCH = ".ferry-restoring"
 # With the place that it is restored to, a path must stay under the system's 4,096 bytes.
 LONGEST_PATH = 3500
-A_LINK = "a link or a special file"
+A_LINK = t("a link or a special file")
 
 
 @dataclass
@@ -49,8 +50,11 @@ def write_backup(layout: Layout, target: Path) -> Backup:
     backup = Backup(has_database=layout.database.exists())
     if not backup.has_database and has_had_database(layout.versions):
         raise FerryError(
-            f"The database {layout.database} is missing. No backup was written. Keep your earlier backups, and put "
-            "the database back, or bring the latest back with `ferry restore`."
+            t(
+                "The database {database} is missing. No backup was written. Keep your earlier backups, and put the "
+                "database back, or bring the latest back with `ferry restore`.",
+                database=layout.database,
+            )
         )
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as name:
         scratch = Path(name)
@@ -77,20 +81,30 @@ def write_backup(layout: Layout, target: Path) -> Backup:
 
 def _check_places(layout: Layout, target: Path) -> None:
     if not os.access(layout.var, os.R_OK):
-        raise FerryError(f"This account cannot read {layout.var}. Use sudo.")
+        raise FerryError(t("This account cannot read {var}. Use sudo.", var=layout.var))
     if target.exists() and not target.is_file():
-        raise UsageError(f"{target} is not a file. Name the file to write, such as ferry-backup.tar.gz.")
+        raise UsageError(
+            t("{target} is not a file. Name the file to write, such as ferry-backup.tar.gz.", target=target)
+        )
     if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
-        raise UsageError(f"{target.parent} is not a folder that this account can write in.")
+        raise UsageError(t("{parent} is not a folder that this account can write in.", parent=target.parent))
     for folder in (layout.etc, *(layout.var / name for name in (*FOLDERS_OF_VAR, "db"))):
         if target.resolve().is_relative_to(folder.resolve()):
-            raise UsageError(f"{target} is inside {folder}, which the backup holds. Write it somewhere else.")
+            raise UsageError(
+                t(
+                    "{target} is inside {folder}, which the backup holds. Write it somewhere else.",
+                    target=target,
+                    folder=folder,
+                )
+            )
 
 
 def _snapshot(database: Path, copy: Path) -> Path:
     """SQLite's own backup reads in one transaction, so the service may go on writing."""
     if _is_anothers_link(database) or _is_anothers_link(database.parent):
-        raise FerryError(f"{database} is behind a link that another account made, so no backup was written.")
+        raise FerryError(
+            t("{database} is behind a link that another account made, so no backup was written.", database=database)
+        )
     copy.touch()
     try:
         # SQLite would take an empty file for a new database.
@@ -99,13 +113,25 @@ def _snapshot(database: Path, copy: Path) -> Path:
                 source.backup(destination)
         damage = damage_of(copy)
     except sqlite3.OperationalError as error:
-        raise FerryError(f"{database} cannot be copied to {copy.parent.parent}: {error}.") from None
+        raise FerryError(
+            t(
+                "{database} cannot be copied to {parent}: {error}.",
+                database=database,
+                parent=copy.parent.parent,
+                error=error,
+            )
+        ) from None
     except sqlite3.DatabaseError as error:
         damage = str(error)
     if damage:
         raise FerryError(
-            f"The database {database} is damaged: {damage}. No backup was written. Keep your earlier backups, copy "
-            f"{database.parents[1]} aside, and bring the latest back with `ferry restore`."
+            t(
+                "The database {database} is damaged: {damage}. No backup was written. Keep your earlier backups, copy "
+                "{parents} aside, and bring the latest back with `ferry restore`.",
+                database=database,
+                damage=damage,
+                parents=database.parents[1],
+            )
         )
     return copy
 
@@ -158,7 +184,7 @@ class _Packer:
         elif not stat.S_ISREG(found.info.st_mode):
             self.backup.leave_out(found.path, A_LINK)
         elif too_long:
-            self.backup.leave_out(found.path, f"its path is over {LONGEST_PATH:,} bytes")
+            self.backup.leave_out(found.path, t("its path is over {longest_path:,} bytes", longest_path=LONGEST_PATH))
         else:
             try:
                 opened = os.open(found.name, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW, dir_fd=found.parent)

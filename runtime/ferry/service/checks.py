@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 from ferry.errors import FerryError
+from ferry.i18n import Translatable, sentences, t
 from ferry.service.wiring import Service
 from ferry.settings.checks import Check, CheckResult
 from ferry.settings.load import Settings
@@ -22,7 +23,7 @@ MOUNT_SECONDS = 10
 async def run_checks(service: Service, *, local_only: bool = False, rehearsal: bool = False) -> list[CheckResult]:
     """A rehearsal leaves out what needs the site. `local_only` leaves out what asks a model as well."""
     settings, site = service.settings, not (local_only or rehearsal)
-    results = [CheckResult(name="settings", status="ok", detail=" ".join(settings.warnings))]
+    results = [CheckResult(name="settings", status="ok", detail=sentences(*settings.warnings))]
     results.append(await _storage(service, thorough=site))
     if service.faults():
         return results
@@ -45,7 +46,7 @@ async def run_checks(service: Service, *, local_only: bool = False, rehearsal: b
             if check.call:
                 results.append(await _call(service, caller, check, site))
             elif local_only or not (service.gateway.has_local_model if rehearsal else service.gateway.can_chat):
-                results.append(_needs_site(f"ask {check.ask}", "it needs a model"))
+                results.append(_needs_site(f"ask {check.ask}", t("it needs a model")))
             else:
                 results.append(await _ask(service, caller, check))
     return [result.model_copy(update={"detail": settings.secrets.mask(result.detail)}) for result in results]
@@ -54,18 +55,19 @@ async def run_checks(service: Service, *, local_only: bool = False, rehearsal: b
 async def _storage(service: Service, *, thorough: bool) -> CheckResult:
     faults = service.faults()
     if thorough and not faults and (damage := await asyncio.to_thread(damage_of, service.database.path)):
-        faults = [f"The database is damaged: {damage}. Bring a backup back with `ferry restore`."]
-    free = f"{shutil.disk_usage(service.layout.var).free / 1e9:.1f} GB free"
+        faults = [t("The database is damaged: {damage}. Bring a backup back with `ferry restore`.", damage=damage)]
+    free = t("{free:.1f} GB free", free=shutil.disk_usage(service.layout.var).free / 1000000000.0)
     # No fault of a release, so it undoes no upgrade.
-    return _result("storage", " ".join(faults), free, local=False)
+    return _result("storage", sentences(*faults), free, local=False)
 
 
-def _needs_site(name: str, why: str = "it needs the site") -> CheckResult:
-    return CheckResult(name=name, status="skipped", detail=f"not rehearsed: {why}", local=False)
+def _needs_site(name: str, why: str = t("it needs the site")) -> CheckResult:
+    return CheckResult(name=name, status="skipped", detail=t("not rehearsed: {why}", why=why), local=False)
 
 
 def _result(name: str, fault: str | None, shown: str, *, local: bool) -> CheckResult:
-    detail = " ".join(filter(None, [fault, excerpt(shown.strip(), QUOTED_BYTES)]))
+    short = isinstance(shown, Translatable) and len(shown) <= QUOTED_BYTES
+    detail = sentences(fault, shown if short else excerpt(shown.strip(), QUOTED_BYTES))
     return CheckResult(name=name, status="failed" if fault else "ok", detail=detail, local=local)
 
 
@@ -87,7 +89,7 @@ async def _call(service: Service, caller: Caller, check: Check, site: bool) -> C
     name = f"call {check.call}"
     owner, enabled, needs_site = _owner(service.settings, check.call)
     if not enabled:
-        why = service.settings.unset.get(owner, f"{owner} is switched off.")
+        why = service.settings.unset.get(owner, t("{owner} is switched off.", owner=owner))
         return CheckResult(name=name, status="skipped", detail=why, local=False)
     if needs_site and not site:
         return _needs_site(name)
@@ -95,8 +97,13 @@ async def _call(service: Service, caller: Caller, check: Check, site: bool) -> C
         call = await service.conversations.call(caller, check.call, check.arguments, approved=True)
     except FerryError as error:
         return _result(name, str(error), "", local=not needs_site)
-    fault = f"The call's status is {call.status}:" if call.status != "ok" else _unexpected(check, call.result)
-    return _result(name, fault, " ".join(call.result.split()), local=not needs_site)
+    fault = (
+        t("The call's status is {status}:", status=call.status)
+        if call.status != "ok"
+        else _unexpected(check, call.result)
+    )
+    shown = call.result if isinstance(call.result, Translatable) else " ".join(call.result.split())
+    return _result(name, fault, shown, local=not needs_site)
 
 
 async def _ask(service: Service, caller: Caller, check: Check) -> CheckResult:
@@ -106,10 +113,14 @@ async def _ask(service: Service, caller: Caller, check: Check) -> CheckResult:
     report = await service.conversations.outcome(caller, conversation)
     made = [call.tool for call in report.calls if call.status == "ok"]
     if report.approvals:
-        fault: str | None = f"It waits for approval of {report.approvals[0].tool}, and a check approves nothing."
+        fault: str | None = t(
+            "It waits for approval of {tool}, and a check approves nothing.", tool=report.approvals[0].tool
+        )
     elif missing := [tool for tool in check.expect_calls if tool not in made]:
-        tried = ", ".join(f"{call.tool} ({call.status})" for call in report.calls) or "nothing"
-        fault = report.error or f"Expected a call of {', '.join(missing)}, but the model called {tried}."
+        tried = ", ".join(f"{call.tool} ({call.status})" for call in report.calls) or t("nothing")
+        fault = report.error or t(
+            "Expected a call of {missing}, but the model called {tried}.", missing=", ".join(missing), tried=tried
+        )
     else:
         fault = report.error or _unexpected(check, report.answer)
     return _result(f"ask {check.ask}", fault, report.answer, local=False)
@@ -118,7 +129,7 @@ async def _ask(service: Service, caller: Caller, check: Check) -> CheckResult:
 def _unexpected(check: Check, text: str) -> str | None:
     if check.expect is None or check.expect in text:
         return None
-    return f"Expected {json.dumps(check.expect, ensure_ascii=False)} in:"
+    return t("Expected {dumps} in:", dumps=json.dumps(check.expect, ensure_ascii=False))
 
 
 async def _folder(name: str, folder: Folder) -> CheckResult:
@@ -126,22 +137,39 @@ async def _folder(name: str, folder: Folder) -> CheckResult:
         # A dead network mount blocks whoever touches it.
         fault = await asyncio.wait_for(asyncio.to_thread(_folder_fault, folder), MOUNT_SECONDS)
     except TimeoutError:
-        fault = f"{folder.path} did not answer in {MOUNT_SECONDS} s. Check its mount."
+        fault = t(
+            "{path} did not answer in {mount_seconds} s. Check its mount.",
+            path=folder.path,
+            mount_seconds=MOUNT_SECONDS,
+        )
     return _result(f"folder {name}", fault, "" if fault else f"{folder.path} ({folder.access})", local=False)
 
 
 def _folder_fault(folder: Folder) -> str | None:
-    who = f"the service's user (uid {os.getuid()})"
+    who = t("the service's user (uid {getuid})", getuid=os.getuid())
     try:
         entries = [entry for entry, _ in zip(Path(folder.path).iterdir(), range(1000), strict=False)]
     except (FileNotFoundError, NotADirectoryError):
-        return (
-            f"{folder.path} is missing, or {who} may not enter a folder above it. Mend that, and restart the service."
+        return t(
+            "{path} is missing, or {who} may not enter a folder above it. Mend that, and restart the service.",
+            path=folder.path,
+            who=who,
         )
     except OSError as error:
-        return f"{folder.path}: {error.strerror} for {who}. Give it permission to read, such as with setfacl."
+        return t(
+            "{path}: {strerror} for {who}. Give it permission to read, such as with setfacl.",
+            path=folder.path,
+            strerror=error.strerror,
+            who=who,
+        )
     if locked := next((entry for entry in entries if not os.access(entry, os.R_OK, follow_symlinks=False)), None):
-        return f"{locked}: Permission denied for {who}. Give it permission to read, such as with setfacl."
+        return t(
+            "{locked}: Permission denied for {who}. Give it permission to read, such as with setfacl.",
+            locked=locked,
+            who=who,
+        )
     if folder.access == "write" and not os.access(folder.path, os.W_OK):
-        return f'{folder.path}: no permission to write for {who}. Give it that, or set access = "read".'
+        return t(
+            '{path}: no permission to write for {who}. Give it that, or set access = "read".', path=folder.path, who=who
+        )
     return None

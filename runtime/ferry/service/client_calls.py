@@ -15,6 +15,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from ferry.errors import FerryError, LimitError, NotFoundError, UsageError
+from ferry.i18n import t
 from ferry.service.conversations import Conversations
 from ferry.service.resuming import is_unfinished
 from ferry.service.tasks import Tasks
@@ -33,7 +34,7 @@ MOST_CALLS, MOST_CHARACTERS = 100, 1_000_000
 # For so long after an approved call has ended, the same call fetches its result.
 FETCH_SECONDS = 3600
 _HELD = "MCP call: "
-_UNSEEN = "These calls come from another program. Ferry cannot see what it has read, so `guard` asks."
+_UNSEEN = t("These calls come from another program. Ferry cannot see what it has read, so `guard` asks.")
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ class ClientCalls:
             await self._tasks.wait(journal.id)
         if state := _result_of(journal, call) or next((e for e in journal.undecided() if e.call.id == call.id), None):
             return state
-        raise FerryError(f"How the call ended could not be stored. See conversation {journal.id} before you repeat it.")
+        raise FerryError(
+            t("How the call ended could not be stored. See conversation {id} before you repeat it.", id=journal.id)
+        )
 
     def _asks(self, caller: Caller, name: str) -> bool:
         tool = self._toolbox.visible(caller).get(name)
@@ -104,7 +107,12 @@ class ClientCalls:
     def _require_room(self, caller: Caller) -> None:
         waiting = self._store.with_status("waiting")
         if sum(each.user == caller.name and each.title.startswith(_HELD) for each in waiting) >= MOST_WAITING:
-            raise LimitError(f"{MOST_WAITING} calls wait for approval already. Approve or reject those first.")
+            raise LimitError(
+                t(
+                    "{most_waiting} calls wait for approval already. Approve or reject those first.",
+                    most_waiting=MOST_WAITING,
+                )
+            )
 
     async def _free_journal(self, caller: Caller) -> Journal:
         """Free only until the caller's next `await`."""
@@ -134,7 +142,7 @@ def _title_of(call: Call) -> str:
     try:
         written = json.dumps(call.arguments, sort_keys=True, allow_nan=False)
     except ValueError:
-        raise UsageError("The arguments hold NaN or Infinity, which JSON has not. Send numbers.") from None
+        raise UsageError(t("The arguments hold NaN or Infinity, which JSON has not. Send numbers.")) from None
     return f"{_HELD}{call.tool} ({hashlib.sha256(written.encode()).hexdigest()[:12]})"
 
 

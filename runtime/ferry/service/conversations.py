@@ -1,6 +1,7 @@
 """Who may do what with a conversation. An admin may read, stop and decide anyone's, but speak only in their own."""
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -12,11 +13,15 @@ from zoneinfo import ZoneInfo
 from ferry.agent.loop import Agent
 from ferry.errors import ConflictError, FerryError, ForbiddenError, LimitError, NotFoundError, UsageError
 from ferry.gateway.choice import ModelChoice
+from ferry.i18n import Language, language_of_text, sentences, t
 from ferry.service import reports
 from ferry.service.accounts import Accounts
 from ferry.service.memory import Memory
+from ferry.service.resending import NOT_UNDONE, left_traces, named_after, replaced_by, sent_before
 from ferry.service.tasks import Tasks
+from ferry.service.titles import one_line, title_for
 from ferry.settings.gateway import DEFAULT_MODEL
+from ferry.store.audit import Audit
 from ferry.store.conversations import Conversation, ConversationStore
 from ferry.store.events import (
     ApprovalAsked,
@@ -46,8 +51,9 @@ Exchange = tuple[str, str]  # What the user said, and the answer.
 
 class Conversations:
     def __init__(
-        self, agent: Agent, tasks: Tasks, store: ConversationStore, accounts: Accounts, memory: Memory
+        self, agent: Agent, tasks: Tasks, store: ConversationStore, accounts: Accounts, memory: Memory, audit: Audit
     ) -> None:
+        self._audit = audit
         self._agent = agent
         self._tasks = tasks
         self._store = store
@@ -55,15 +61,15 @@ class Conversations:
         self._memory = memory
         self._deleting: set[str] = set()
 
-    def create(self, caller: Caller, title: str = "") -> Conversation:
-        return self._store.create(caller.name, _title(title, LONGEST_TITLE))
+    def create(self, caller: Caller, title: str = "", key: str = "") -> Conversation:
+        return self._store.create(caller.name, _title(title), key)
 
     async def with_history(self, caller: Caller, history: Sequence[Exchange]) -> Conversation:
         """For clients that send the whole history each time: the conversation that it came from, or one made of it.
 
         Going on in the first keeps its results, its mark of outside content and the engine's cache.
         """
-        title = _title(history[0][0]) if history else ""
+        title = title_for(history[0][0]) if history else ""
         for conversation in self._store.titled(caller.name, title) if history else ():
             busy = self._tasks.is_running(conversation.id) or conversation.id in self._deleting
             if not busy and _matches(await self._tasks.load(conversation), history):
@@ -86,7 +92,9 @@ class Conversations:
     def get(self, caller: Caller, conversation: str) -> Conversation:
         found = self._store.get(conversation)
         if found is None or found.id in self._deleting or not (found.user == caller.name or caller.admin):
-            raise NotFoundError(f"There is no conversation {conversation[:40]!r} of yours.")
+            raise NotFoundError(
+                t("There is no conversation {conversation!r} of yours.", conversation=conversation[:40])
+            )
         return found
 
     async def load(self, caller: Caller, conversation: str) -> Journal:
@@ -97,11 +105,16 @@ class Conversations:
         return await self._tasks.load(self._holder_of(caller, approval))
 
     def rename(self, caller: Caller, conversation: str, title: str) -> Conversation:
-        self._store.rename(self.get(caller, conversation).id, _title(title, LONGEST_TITLE))
+        found = self.get(caller, conversation)
+        self._store.rename(found.id, _title(title))
+        self._store.note_change(found.user)
+        self._record(caller, "conversation.rename", found)
         return self.get(caller, conversation)
 
     async def delete(self, caller: Caller, conversation: str) -> None:
-        await self._delete(self.get(caller, conversation), caller.name)
+        found = self.get(caller, conversation)
+        await self._delete(found, caller.name)
+        self._record(caller, "conversation.delete", found)
         await self.give_room_back()
 
     async def delete_of_user(self, user: str) -> None:
@@ -140,24 +153,36 @@ class Conversations:
         without_skills: Sequence[str] = (),
         origin: Origin = "person",
         model: str | None = None,
+        language: Language | None = None,
+        key: str = "",
+        replaces: int = 0,
     ) -> int:
         """Start a task, or add to the one that runs. Returns the event number to follow from.
 
         `files` are in the workspace already. Without `model`, the conversation keeps the one that was chosen last.
+        A message whose `key` has come before is not taken again. `replaces` is the number of an earlier request.
         """
         if not text.strip() and not files:
-            raise UsageError("The message is empty. Write something, or attach a file.")
+            raise UsageError(t("The message is empty. Write something, or attach a file."))
         if len(text) + len(instructions) > LONGEST_MESSAGE:
-            raise LimitError(f"A message has at most {LONGEST_MESSAGE:,} characters. Attach long text as a file.")
+            raise LimitError(
+                t(
+                    "A message has at most {longest_message:,} characters. Attach long text as a file.",
+                    longest_message=LONGEST_MESSAGE,
+                )
+            )
         found = self.get(caller, conversation)
         if found.user != caller.name:
-            raise ForbiddenError(f"This conversation is {found.user}'s. Add `--user {found.user}` to go on as them.")
-        if self._tasks.is_running(found.id):
-            return self._add_to_task(
-                self._tasks.journal(found), UserAdded(text=text, files=self._attached(caller, files)), origin
-            )
-        self._tasks.admit()
+            whose = t("This conversation is {user}'s.", user=found.user)
+            raise ForbiddenError(sentences(whose, t("Add `--user {user}` to go on as them.", user=found.user)))
         journal = self._tasks.journal(found)
+        if sent := sent_before(journal, key):
+            return sent.seq - 1
+        if self._tasks.is_running(found.id):
+            added = UserAdded(text=text, files=self._attached(caller, files), key=key)
+            return self._add_to_task(journal, added, allowed=origin == "person" and not replaces)
+        self._tasks.admit()
+        replaced = replaced_by(journal, replaces) if replaces else []
         model = model or next((e.model for e in reversed(journal.events) if e.type == "user"), "") or DEFAULT_MODEL
         self._agent.gateway.require_known(ModelChoice(model, caller.belongs))
         asked = UserSaid(
@@ -168,15 +193,19 @@ class Conversations:
             without_skills=tuple(without_skills),
             model="" if model == DEFAULT_MODEL else model,
             memory=self._memory.for_prompt(caller.name),
+            language=language or language_of_text(text),
+            key=key,
+            replaces=replaces,
         )
         self._tasks.bring_to_rest(journal)
         if journal.undecided():
-            self._tasks.end(
-                journal, TaskEnded(status="failed", error="The user went on without approving.", stopped=True)
-            )
-        if not found.title:
-            self._store.rename(found.id, _title(text or files[0]))
+            passed_over = t("The user went on without approving.")
+            self._tasks.end(journal, TaskEnded(status="failed", error=passed_over, stopped=True, by=caller.name))
+        if not found.title or (replaced and named_after(found, replaced[0])):
+            self._store.rename(found.id, title_for(text or files[0]))
         after = journal.append(asked).seq - 1
+        if left_traces(replaced):
+            journal.append(Noticed(text=NOT_UNDONE))
         self._tasks.start(journal, caller, "call" if caller.every_group else origin)
         return after
 
@@ -188,6 +217,7 @@ class Conversations:
             date=self._today(),
             model=schedule.model,
             memory=self._memory.for_prompt(caller.name),
+            language=language_of_text(schedule.text),
             schedule=schedule.id,
             standing=schedule.standing,
             outside=schedule.outside,
@@ -203,17 +233,24 @@ class Conversations:
             self._tasks.start(journal, caller, "schedule")
 
     async def call(
-        self, caller: Caller, tool: str, arguments: dict[str, Any], files: Sequence[str] = (), *, approved: bool = False
+        self,
+        caller: Caller,
+        tool: str,
+        arguments: dict[str, Any],
+        files: Sequence[str] = (),
+        *,
+        approved: bool = False,
+        language: Language = "en",
     ) -> reports.SingleCall:
         """One call through the gate, in a new conversation. Only the checks pass `approved`."""
         if tool not in (tools := self._agent.chooser.toolbox.visible(caller)):
-            advice = "`ferry tools` lists them, and `ferry doctor` says if a server failed to start."
-            raise UsageError(f"{no_such_tool(tool[:100], tools)} {advice}")
+            advice = t("`ferry tools` lists them, and `ferry doctor` says if a server failed to start.")
+            raise UsageError(sentences(no_such_tool(tool[:100], tools), advice))
         await self.keep_attachments(caller, files)
         self._tasks.admit()
         attached = self._attached(caller, files)
         journal = self._tasks.journal(self.create(caller, tool))
-        journal.append(UserSaid(text=f"ferry call {tool}", files=attached, date=self._today()))
+        journal.append(UserSaid(text=f"ferry call {tool}", files=attached, date=self._today(), language=language))
         journal.append(AssistantSaid(calls=(Call(id=secrets.token_hex(5)[:9], tool=tool, arguments=arguments),)))
         await self._run_to_end(journal, caller)
         if approved and journal.undecided():
@@ -233,6 +270,9 @@ class Conversations:
             if approval.expires >= time.time()
         ]
 
+    async def decision(self, caller: Caller, approval: str) -> Decided | None:
+        return _decision_on(await self.load_approval(caller, approval), approval)
+
     def decide(
         self, caller: Caller, approval: str, approve: bool, reason: str = "", *, for_task: bool = False
     ) -> tuple[str, int]:
@@ -241,9 +281,8 @@ class Conversations:
         self._tasks.admit()
         journal = self._tasks.journal(found)
         self._tasks.bring_to_rest(journal)
-        if earlier := next((e for e in journal.events if isinstance(e, Decided) and e.approval == approval), None):
-            already = "expired" if earlier.verdict == "expired" else f"been {earlier.verdict} already"
-            raise ConflictError(f"This approval has {already}. Ask again if the call is still wanted.")
+        if earlier := _decision_on(journal, approval):
+            raise ConflictError(_too_late(earlier))
         owner, after = self._accounts.caller(found.user), journal.last
         asked = next(each for each in journal.undecided() if each.id == approval)
         covers = asked.can_cover if approve and for_task else None
@@ -255,7 +294,7 @@ class Conversations:
             if other.can_cover == covers:
                 self._tasks.decide(journal, Decided(approval=other.id, verdict="approved", by=caller.name))
         if approve and for_task and not covers and not journal.is_single_call():
-            journal.append(Noticed(text="This approval covers only this call. A later one like it asks again."))
+            journal.append(Noticed(text=t("This approval covers only this call. A later one like it asks again.")))
         self._tasks.start(journal, owner)
         return found.id, after
 
@@ -264,7 +303,10 @@ class Conversations:
         return self._tasks.follow(self.get(caller, conversation), after)
 
     async def stop(self, caller: Caller, conversation: str) -> None:
-        await self._tasks.stop(self.get(caller, conversation), caller.name)
+        found = self.get(caller, conversation)
+        await self._tasks.stop(found, caller.name)
+        if found.status in ("running", "waiting"):
+            self._record(caller, "conversation.stop", found)
 
     def report(self, caller: Caller, conversation: str) -> reports.Report:
         return reports.report(self._tasks.journal(self.get(caller, conversation)))
@@ -275,27 +317,43 @@ class Conversations:
         await self._tasks.wait(journal.id)
         return self.report(caller, conversation)
 
-    async def trace(self, caller: Caller, conversation: str) -> reports.Trace:
-        events = list((await self.load(caller, conversation)).events)
+    async def trace(self, caller: Caller, conversation: str, task: int | None = None) -> reports.Trace:
+        """Of the whole conversation, or of the task that the event numbered `task` began."""
+        journal = await self.load(caller, conversation)
+        events = list(journal.history) if task is None else journal.task_at(task)
+        later = [event.at for event in journal.history if event.seq > events[-1].seq] if events else []
+        start, end = (0 if task is None else events[0].at), min(later, default=math.inf)
 
         def gather() -> reports.Trace:
             masked = [self._agent.settings.secrets.mask(event.model_dump()) for event in events]
-            entries = self._store.traces(conversation)
+            entries = [entry for entry in self._store.traces(conversation) if start <= entry.at < end]
             return reports.Trace.model_validate({"conversation": conversation, "events": masked, "entries": entries})
 
         return await asyncio.to_thread(gather)
 
-    def _add_to_task(self, journal: Journal, added: UserAdded, origin: Origin) -> int:
-        if origin != "person" or journal.is_single_call():
-            raise ConflictError("This conversation is still working on a message. Wait for it, or stop it.")
+    def _record(self, caller: Caller, action: str, conversation: Conversation) -> None:
+        """What people do with their own conversations is their affair."""
+        if conversation.user != caller.name:
+            self._audit.record(
+                caller.name, action, "ok", conversation=conversation.id, detail={"owner": conversation.user}
+            )
+
+    def _add_to_task(self, journal: Journal, added: UserAdded, *, allowed: bool) -> int:
+        if not allowed or journal.is_single_call():
+            raise ConflictError(t("This conversation is still working on a message. Wait for it, or stop it."))
         if len(journal.of_task(UserAdded)) >= MOST_ADDITIONS:
-            raise LimitError(f"A task takes at most {MOST_ADDITIONS} further messages. Wait for it, or stop it.")
+            raise LimitError(
+                t(
+                    "A task takes at most {most_additions} further messages. Wait for it, or stop it.",
+                    most_additions=MOST_ADDITIONS,
+                )
+            )
         return journal.append(added).seq - 1
 
     def _holder_of(self, caller: Caller, approval: str) -> Conversation:
         found = self._store.of_approval(approval)
         if found is None or found.id in self._deleting or not (found.user == caller.name or caller.admin):
-            raise NotFoundError(f"There is no approval {approval[:40]!r} of yours.")
+            raise NotFoundError(t("There is no approval {approval!r} of yours.", approval=approval[:40]))
         return found
 
     async def _delete(self, conversation: Conversation, by: str) -> None:
@@ -313,6 +371,7 @@ class Conversations:
                 pass
         finally:
             self._deleting.discard(conversation.id)
+            self._store.note_change(conversation.user)
 
     async def _run_to_end(self, journal: Journal, caller: Caller) -> None:
         self._tasks.start(journal, caller, "call")
@@ -320,7 +379,9 @@ class Conversations:
 
     def _attached(self, caller: Caller, paths: Sequence[str]) -> tuple[File, ...]:
         if len(paths) > MOST_FILES:
-            raise LimitError(f"A message has at most {MOST_FILES} files. Send the rest with another.")
+            raise LimitError(
+                t("A message has at most {most_files} files. Send the rest with another.", most_files=MOST_FILES)
+            )
         workspace = self._agent.workspaces.of(caller.name)
         return tuple(
             File(name=path, size=workspace.describe(path).size, version=workspace.version_of(path))
@@ -332,8 +393,21 @@ class Conversations:
         return f"{datetime.now(ZoneInfo(zone) if zone else None):%A %Y-%m-%d}"
 
 
-def _title(text: str, limit: int = 60) -> str:
-    return " ".join(text[: limit * 4].split())[:limit]
+def _title(text: str) -> str:
+    return one_line(text[: LONGEST_TITLE * 4])[:LONGEST_TITLE]
+
+
+def _decision_on(journal: Journal, approval: str) -> Decided | None:
+    return next((each for each in journal.history if isinstance(each, Decided) and each.approval == approval), None)
+
+
+def _too_late(decision: Decided) -> str:
+    if decision.verdict == "approved":
+        return t("This call has been approved already, by {name}.", name=decision.by)
+    if decision.verdict == "expired":
+        return t("This approval has expired. Ask again if the call is still wanted.")
+    name = decision.by or "Ferry"
+    return t("This call has been rejected already, by {name}. Ask again if it is still wanted.", name=name)
 
 
 def _matches(journal: Journal, history: Sequence[Exchange]) -> bool:

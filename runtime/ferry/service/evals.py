@@ -12,6 +12,7 @@ from statistics import fmean, pvariance
 from typing import Any
 
 from ferry.errors import FerryError, NotFoundError
+from ferry.i18n import t
 from ferry.service.reports import Report
 from ferry.service.wiring import Service
 from ferry.tools.skills.cases import Case, Expectations, cases_of
@@ -54,13 +55,15 @@ def _subject(service: Service, name: str) -> tuple[Skill, list[Case]]:
     skills = {skill.name: skill for skill in service.skills.visible(Caller("", every_group=True))}
     if name not in skills:
         nearest = ", ".join(difflib.get_close_matches(name[:200], skills, cutoff=0)) or "none"
-        raise NotFoundError(f"There is no skill {name[:200]!r}. The nearest are: {nearest}.")
+        raise NotFoundError(
+            t("There is no skill {name!r}. The nearest are: {nearest}.", name=name[:200], nearest=nearest)
+        )
     if not (cases := cases_of(skills[name])):
         raise FerryError(
-            f"{name} has no cases. Add evals/cases.yaml to it: `cases:`, each with `message` and `expect`."
+            t("{name} has no cases. Add evals/cases.yaml to it: `cases:`, each with `message` and `expect`.", name=name)
         )
     if not service.gateway.can_chat:
-        raise FerryError("There is no model to run the cases on. Add [[upstreams]] or [model] to site.toml.")
+        raise FerryError(t("There is no model to run the cases on. Add [[upstreams]] or [model] to site.toml."))
     return skills[name], cases
 
 

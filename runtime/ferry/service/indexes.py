@@ -11,6 +11,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ferry.errors import FerryError
 from ferry.folders import remove_folder
+from ferry.i18n import t
+from ferry.i18n.fields import MessageText
 from ferry.process import last_lines
 from ferry.sandbox import plan
 from ferry.sandbox.sandboxes import KEPT_ERRORS, Sandboxes
@@ -43,7 +45,7 @@ class Progress(BaseModel):
     """A line of the indexer's."""
 
     state: State = "scanning"
-    detail: str = ""
+    detail: MessageText = ""
     files: int = 0
     files_left: int = Field(default=0, description="Not yet read, or not to the end.")
     passages: int = 0
@@ -139,11 +141,18 @@ class Indexes:
                         self._progress[name] = await asyncio.to_thread(Progress.model_validate_json, line)
                         self._checked[name] = time.time()
                     if await sandbox.wait():
-                        return f"The indexer {sandbox.describe_end()}. {last_lines(await errors)}".strip()
+                        return t(
+                            "The indexer {describe_end}. {last_lines}",
+                            describe_end=sandbox.describe_end(),
+                            last_lines=last_lines(await errors),
+                        ).strip()
                 finally:
                     errors.cancel()
         except TimeoutError:
-            return f"The indexer said nothing for {_SILENT_SECONDS // 60} minutes. Check the folder's mount."
+            return t(
+                "The indexer said nothing for {silent_seconds} minutes. Check the folder's mount.",
+                silent_seconds=_SILENT_SECONDS // 60,
+            )
         except (FerryError, ValidationError, ValueError) as error:
             return str(error)
         return None
@@ -157,8 +166,11 @@ class Indexes:
                 spec = sandbox_for(owner, server, PoolKey(), self._layout)
                 return replace(spec, command=command, grants=grants, indexing=name)
         raise FerryError(
-            f'No server can index folders.{name}. Add "servers.documents" to its `to`. In bundle.toml that server '
-            "needs its `indexer`, as `ferry init` writes it."
+            t(
+                'No server can index folders.{name}. Add "servers.documents" to its `to`. In bundle.toml that server '
+                "needs its `indexer`, as `ferry init` writes it.",
+                name=name,
+            )
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ferry.errors import ConflictError, ForbiddenError, LimitError, UsageError
+from ferry.i18n import for_admins, sentences, t
 from ferry.settings.tools import Grants
 from ferry.store.audit import Audit
 from ferry.store.events import Effect
@@ -29,11 +30,13 @@ class Memory:
         """With `previous`, only if that is what it still holds."""
         text = text.replace("\r\n", "\n").strip()
         if text and not self.enabled:
-            raise ForbiddenError("Memory is switched off on this site ([agent] memory).")
+            raise ForbiddenError(
+                sentences(t("Memory is switched off on this site."), for_admins("See [agent] memory."))
+            )
         if text == self.of(user):
             return
         if previous is not None and previous != self.of(user):
-            raise ConflictError("The memory has changed since you opened it. Copy your text, and open it again.")
+            raise ConflictError(t("The memory has changed since you opened it. Copy your text, and open it again."))
         self._store.save(user, _within_limit(text))
         self._audit.record(user, "memory.set", "ok", detail={"characters": len(text)})
 
@@ -41,12 +44,14 @@ class Memory:
 def memory_tools(memory: Memory) -> Iterator[Tool]:
     def rewritten(arguments: dict[str, Any], context: CallContext) -> tuple[str, str]:
         if context.caller.every_group:
-            raise ForbiddenError("A check has no memory.")
+            raise ForbiddenError(t("A check has no memory."))
         before, new, old = memory.of(context.caller.name), arguments["text"].strip(), arguments.get("replaces", "")
         if not (old or new):
-            raise UsageError("Give the text to remember, or in `replaces` the text to forget.")
+            raise UsageError(t("Give the text to remember, or in `replaces` the text to forget."))
         if old and before.count(old) != 1:
-            raise UsageError(f"`replaces` must be found exactly once in the memory, which is:\n{before}")
+            raise UsageError(
+                t("`replaces` must be found exactly once in the memory, which is:\n{before}", before=before)
+            )
         if not old:
             return before, before if new in before.splitlines() else _within_limit(f"{before}\n{new}".strip())
         start, _, rest = before.partition(old)
@@ -84,5 +89,11 @@ def memory_tools(memory: Memory) -> Iterator[Tool]:
 
 def _within_limit(text: str) -> str:
     if len(text) > LONGEST_MEMORY:
-        raise LimitError(f"A memory has at most {LONGEST_MEMORY:,} characters, and this has {len(text):,}. Shorten it.")
+        raise LimitError(
+            t(
+                "A memory has at most {longest_memory:,} characters, and this has {count:,}. Shorten it.",
+                longest_memory=LONGEST_MEMORY,
+                count=len(text),
+            )
+        )
     return text

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from ferry.i18n.fields import MessageText
 from ferry.store.events import (
     AssistantSaid,
     CallEnded,
@@ -23,7 +24,7 @@ from ferry.store.traces import TraceEntry
 class CallReport(BaseModel):
     tool: str
     arguments: dict[str, Any]
-    result: str
+    result: MessageText
     status: CallStatus | Literal["waiting"]
     files: list[str]
 
@@ -37,7 +38,7 @@ class Approval(BaseModel):
     id: str
     tool: str
     arguments: dict[str, Any]
-    reason: str
+    reason: MessageText
     expires: float
     conversation: str
     user: str
@@ -62,7 +63,7 @@ class Report(BaseModel):
     conversation: str
     after: int  # Its events are those past this number.
     status: Literal["done", "waiting", "failed", "running"]
-    error: str | None = None
+    error: MessageText | None = None
     answer: str
     sources: list[Source]  # Among the passages that tools returned, those that the answer rests on.
     remarks: list[str]  # What the model said along with its calls.
@@ -72,7 +73,7 @@ class Report(BaseModel):
     approvals: list[Approval]
     files: list[str]
     versions: dict[str, str]  # Of those files, as the task left them.
-    notices: list[str]
+    notices: list[MessageText]
     tokens: Tokens
 
 

@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 
 from ferry.errors import FerryError
 from ferry.folders import DEEPEST, remove_folder
+from ferry.i18n import t
 from ferry.service.accounts import BUILT_IN_ADMIN
 from ferry.service.backup import DATABASE, FOLDERS_OF_VAR, FORMAT, HEADER, LEFT_OUT, LONGEST_PATH, SCRATCH, Backup
 from ferry.settings.layout import Layout
@@ -57,7 +58,7 @@ def stage_backup(layout: Layout, file: Path) -> Iterator[Staged]:
     homes = {"etc": layout.etc, "var": layout.var}
     for home in homes.values():
         if not os.access(home, os.W_OK):
-            raise FerryError(f"This account cannot write in {home}. Use sudo.")
+            raise FerryError(t("This account cannot write in {home}. Use sudo.", home=home))
     try:
         for home in homes.values():
             remove_folder(home / SCRATCH)
@@ -66,12 +67,19 @@ def stage_backup(layout: Layout, file: Path) -> Iterator[Staged]:
         unpacked = layout.var / SCRATCH / DATABASE.removeprefix("var/")
         if not unpacked.exists() and _needs_database(layout):
             raise FerryError(
-                f"{file} holds no database, which was missing when it was made. "
-                "Nothing was changed. Use an earlier backup."
+                t(
+                    "{file} holds no database, which was missing when it was made. Nothing was changed. Use an earlier "
+                    "backup.",
+                    file=file,
+                )
             )
         if unpacked.exists() and (damage := damage_of(unpacked)):
             raise FerryError(
-                f"The database in {file} is damaged: {damage}. Nothing was changed. Use an earlier backup."
+                t(
+                    "The database in {file} is damaged: {damage}. Nothing was changed. Use an earlier backup.",
+                    file=file,
+                    damage=damage,
+                )
             )
         # Opening it refuses a format that is too new, while nothing has changed yet.
         with closing(Database(unpacked)) as database:
@@ -97,7 +105,7 @@ def _needs_database(layout: Layout) -> bool:
 
 
 def _unpack(file: Path, layout: Layout, homes: dict[str, Path]) -> Staged:
-    foreign = FerryError(f"{file} is not a Ferry backup. Give a file that `ferry backup` wrote.")
+    foreign = FerryError(t("{file} is not a Ferry backup. Give a file that `ferry backup` wrote.", file=file))
     try:
         with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
             first = archive.next()
@@ -105,7 +113,13 @@ def _unpack(file: Path, layout: Layout, homes: dict[str, Path]) -> Staged:
                 raise foreign
             header = json.load(content)
             if header["format"] > FORMAT:
-                raise FerryError(f"{file} was made by a newer Ferry ({header['version']}). Upgrade to that first.")
+                raise FerryError(
+                    t(
+                        "{file} was made by a newer Ferry ({version}). Upgrade to that first.",
+                        file=file,
+                        version=header["version"],
+                    )
+                )
             found = Backup()
             while entry := archive.next():
                 home, *steps = PurePosixPath(entry.name).parts or ("",)
@@ -118,13 +132,15 @@ def _unpack(file: Path, layout: Layout, homes: dict[str, Path]) -> Staged:
                 elif len(steps) <= 2 * DEEPEST and len(os.fsencode(entry.name)) <= LONGEST_PATH:
                     _extract(archive, entry, target)
                 elif entry.isreg():
-                    found.leave_out(entry.name, "its path is too long")
+                    found.leave_out(entry.name, t("its path is too long"))
             # The checksum comes last, after the point where tar stops reading.
             while stream.read(1 << 20):
                 pass
             return Staged(layout, header["bundle"], header["version"], header["made"], found.left_out)
     except (gzip.BadGzipFile, EOFError, zlib.error, tarfile.TarError, ValueError, KeyError, TypeError):
-        raise FerryError(f"{file} is damaged, cut short, or not a Ferry backup. Nothing was changed.") from None
+        raise FerryError(
+            t("{file} is damaged, cut short, or not a Ferry backup. Nothing was changed.", file=file)
+        ) from None
 
 
 def _extract(archive: tarfile.TarFile, entry: tarfile.TarInfo, target: Path) -> None:

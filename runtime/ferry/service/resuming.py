@@ -2,11 +2,12 @@
 
 import time
 
+from ferry.i18n import t
 from ferry.store.events import AssistantSaid, TaskEnded
 from ferry.store.journal import Journal
 from ferry.store.tasks import TaskRow
 
-RESUMED = "The service was restarted, and the task goes on."
+RESUMED = t("The service was restarted, and the task goes on.")
 # With no step between them. The task itself may be what brings the service down.
 MOST_RESTARTS = 3
 

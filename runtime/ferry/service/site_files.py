@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 from ferry.errors import NotFoundError
 from ferry.folders import open_under
+from ferry.i18n import t
 from ferry.service.wiring import Service
 from ferry.store.workspaces.folder import on_disk
 from ferry.tools.tool import Caller
@@ -30,4 +31,6 @@ def open_site_file(service: Service, name: str, path: str) -> BinaryIO:
     try:
         return os.fdopen(open_under(Path(service.settings.folders[name].path), on_disk(path)), "rb")
     except OSError as error:
-        raise NotFoundError(f"/folders/{name}/{path} cannot be opened: {error.strerror}.") from None
+        raise NotFoundError(
+            t("/folders/{name}/{path} cannot be opened: {strerror}.", name=name, path=path, strerror=error.strerror)
+        ) from None

@@ -10,7 +10,9 @@ from typing import Literal
 from weakref import WeakValueDictionary
 
 from ferry.agent.loop import Agent, Task
-from ferry.errors import ConflictError, DiskFullError, FerryError
+from ferry.errors import ConflictError, DiskFullError, FerryError, unexpected
+from ferry.gateway.faults import BusyError, ModelError, NoModelAllowedError, PromptTooLongError
+from ferry.i18n import for_admins, sentences, t
 from ferry.service.accounts import Accounts
 from ferry.service.resuming import RESUMED, fruitless_restarts, is_unfinished, may_resume, only_waits
 from ferry.store.audit import Audit
@@ -30,8 +32,8 @@ CLOSED_SECONDS = 120
 SWEEP_SECONDS = 600
 # After the database has failed to take how something ended.
 RETRY_SECONDS = 2
-RESTARTED = "The service stopped during this task. Send a message to go on."
-UNREAD = "The task ended before the model read what you added. It reads that with your next message."
+RESTARTED = t("The service stopped during this task. Send a message to go on.")
+UNREAD = t("The task ended before the model read what you added. It reads that with your next message.")
 
 
 @dataclass
@@ -129,7 +131,7 @@ class Tasks:
         if is_unfinished(journal):
             self.end(journal, TaskEnded(status="waiting") if only_waits(journal) else _restarted())
         if any(approval.expires < time.time() for approval in journal.undecided()):
-            self.end(journal, TaskEnded(status="failed", error="The approval expired. Ask again."), expired=True)
+            self.end(journal, TaskEnded(status="failed", error=t("The approval expired. Ask again.")), expired=True)
 
     def forget(self, conversation: str) -> None:
         """Drop what is in memory of one that is being deleted."""
@@ -138,7 +140,7 @@ class Tasks:
 
     def admit(self) -> None:
         if time.monotonic() < self._closed_until:
-            raise ConflictError("The service is about to restart. Try again in a moment.")
+            raise ConflictError(t("The service is about to restart. Try again in a moment."))
 
     def start(self, journal: Journal, caller: Caller, origin: Origin = "person") -> None:
         """Does nothing where the task is running: it sees each new decision and message before it ends."""
@@ -159,11 +161,11 @@ class Tasks:
             async for update in journal.follow(after):
                 yield update
         else:
-            for event in [event for event in journal.events if event.seq > after]:
-                yield event
+            for update in journal.since(after):
+                yield update
 
     async def stop(self, conversation: Conversation, by: str) -> None:
-        ending = TaskEnded(status="failed", error=f"Stopped by {by}.", stopped=True)
+        ending = TaskEnded(status="failed", error=t("Stopped by {by}.", by=by), stopped=True, by=by)
         if running := self._running.get(conversation.id):
             running.if_cancelled = ending
             running.task.cancel()
@@ -193,7 +195,7 @@ class Tasks:
                     journal.append(AssistantSaid(text=draft))
             for approval in journal.undecided():
                 verdict: Literal["expired", "rejected"] = "expired" if expired else "rejected"
-                self.decide(journal, Decided(approval=approval.id, verdict=verdict, reason=ending.error))
+                self.decide(journal, Decided(approval=approval.id, verdict=verdict, by=ending.by, reason=ending.error))
             self._agent.gate.abandon(journal, ending.error)
             if journal.unread():
                 with suppress(DiskFullError):
@@ -260,7 +262,7 @@ class Tasks:
                 self._rows.count_restart(
                     row.id, fruitless_restarts(journal, row) + 1, len(journal.of_task(AssistantSaid))
                 )
-                journal.append(Noticed(text=RESUMED))
+                journal.append(Noticed(text=RESUMED, broken_off=journal.draft()))
             except FerryError:
                 self.end(journal, _restarted())
             else:
@@ -280,10 +282,10 @@ class Tasks:
             allowance = self._rows.claim(journal.id, journal.task()[0].seq, origin, allowance)
             ending = await Task(self._agent, journal, lambda: self._accounts.as_now(caller), allowance).run()
         except FerryError as error:
-            ending = TaskEnded(status="failed", error=settings.secrets.mask(str(error)))
+            ending = TaskEnded(status="failed", error=settings.secrets.mask(_for_its_user(error)))
         except Exception as error:
             log.exception("The task in conversation %s failed", journal.id)
-            ending = TaskEnded(status="failed", error=f"Ferry failed ({type(error).__name__}). See the service's log.")
+            ending = TaskEnded(status="failed", error=unexpected(error))
         self._finish(journal, ending)
 
     def _finish(self, journal: Journal, ending: TaskEnded | None = None) -> None:
@@ -291,6 +293,7 @@ class Tasks:
         try:
             if not (ending or running.if_cancelled) and self._lasting and self._resumable(journal):
                 self._suspended.add(journal.id)
+                journal.save_draft()
             else:
                 self.end(journal, ending or running.if_cancelled or _restarted())
             with suppress(DiskFullError):
@@ -302,6 +305,19 @@ class Tasks:
             self._sweep_within(RETRY_SECONDS)
         finally:
             journal.release()
+
+
+def _for_its_user(error: FerryError) -> str:
+    """What went wrong with a model's server is for whoever can mend it."""
+    if isinstance(error, BusyError):
+        advice = t("The model is busy. Try again in a moment.")
+    elif isinstance(error, PromptTooLongError):
+        advice = t("This is more than the model can read at once. Send less, or start a new conversation.")
+    elif isinstance(error, ModelError) and not isinstance(error, NoModelAllowedError):
+        advice = t("The model could not answer. Try again later, and tell an admin if it goes on.")
+    else:
+        return str(error)
+    return sentences(advice, for_admins("{error}", error=error))
 
 
 def _restarted() -> TaskEnded:

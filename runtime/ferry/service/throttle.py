@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 
 LONGEST_WAIT = 300
 _FORGOTTEN_AFTER = 900
@@ -12,7 +13,7 @@ _FORGOTTEN_AFTER = 900
 
 class SlowDownError(FerryError):
     def __init__(self, seconds: int) -> None:
-        super().__init__(f"Too many failed sign-ins. Try again in {seconds} s.")
+        super().__init__(t("Too many failed sign-ins. Try again in {seconds} s.", seconds=seconds))
         self.retry_after = seconds
 
 

@@ -12,16 +12,19 @@ from ferry.agent.loop import Agent
 from ferry.agent.warming import warm
 from ferry.errors import FerryError
 from ferry.gateway.gateway import Gateway
+from ferry.i18n import t
 from ferry.matching import Matcher
 from ferry.sandbox.plan import embeddings_socket
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.service.accounts import BUILT_IN_ADMIN, Accounts
 from ferry.service.conversations import Conversations
 from ferry.service.embedding_socket import serving_embeddings
+from ferry.service.groups import groups_in
 from ferry.service.indexes import Indexes
 from ferry.service.memory import Memory, memory_tools
 from ferry.service.notify.notifier import Notifier
 from ferry.service.previews import Previews
+from ferry.service.ratings import Ratings
 from ferry.service.schedules.scheduler import Scheduler
 from ferry.service.schedules.schedules import Schedules
 from ferry.service.schedules.timetable import Timetable
@@ -36,6 +39,7 @@ from ferry.store.conversations import ConversationStore
 from ferry.store.database import Database
 from ferry.store.memories import Memories
 from ferry.store.outbox import Outbox
+from ferry.store.ratings import RatingStore
 from ferry.store.schedules import ScheduleStore
 from ferry.store.site_passwords import SitePasswords
 from ferry.store.tasks import TaskStore
@@ -58,19 +62,23 @@ class Service:
 
         if not layout.database.exists() and has_had_database(layout.versions):
             raise FerryError(
-                f"The database {layout.database} is missing, though this site has had one. Put it back, or bring a "
-                f"backup back with `ferry restore`. To start a new site instead, move all in {layout.var} aside."
+                t(
+                    "The database {database} is missing, though this site has had one. Put it back, or bring a backup "
+                    "back with `ferry restore`. To start a new site instead, move all in {var} aside.",
+                    database=layout.database,
+                    var=layout.var,
+                )
             )
         self.database = Database(layout.database)
         self.clock = Clock(self.database)
         self.audit = Audit(self.database, settings.secrets)
-        self.accounts = Accounts(self.database, self.audit)
+        self.accounts = Accounts(self.database, self.audit, groups_in(settings))
         self.workspaces = Workspaces(layout.workspaces, layout.versions, self.database, settings.service)
         self.gateway = Gateway(layout, settings)
 
         self.sandboxes = Sandboxes(layout, settings)
         self.indexes = Indexes(layout, settings, self.sandboxes)
-        self.previews = Previews(self.sandboxes)
+        self.previews = Previews(layout, settings, self.sandboxes)
         self.funcs = Funcs(layout, settings, self.sandboxes)
         self.skills = Skills(layout, settings, self.sandboxes)
         self.servers = McpServers(layout, settings, self.sandboxes, offer_skills=self.skills.offer)
@@ -89,7 +97,8 @@ class Service:
         self.agent = Agent(settings, self.gateway, gate, chooser, self.workspaces)
         self.store = ConversationStore(self.database)
         self.tasks = Tasks(self.agent, self.store, TaskStore(self.database), self.audit, self.accounts, lasting=lasting)
-        self.conversations = Conversations(self.agent, self.tasks, self.store, self.accounts, self.memory)
+        self.conversations = Conversations(self.agent, self.tasks, self.store, self.accounts, self.memory, self.audit)
+        self.ratings = Ratings(self.conversations, RatingStore(self.database))
         self.notifier = Notifier(layout, settings, Outbox(self.database), self.workspaces)
         self.scheduler = Scheduler(
             scheduled, timetable, self.conversations, self.tasks, self.store, self.notifier, self.audit

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
+from ferry.i18n import t
 from ferry.settings.notify import MailAddress
 from ferry.settings.table import Table
 
@@ -28,7 +29,9 @@ class AgentSettings(Table):
             try:
                 ZoneInfo(name)
             except (ZoneInfoNotFoundError, ValueError, OSError):
-                raise ValueError(f'"{name}" is not a time zone. Use a name such as "Asia/Shanghai"') from None
+                raise ValueError(
+                    t('"{name}" is not a time zone. Use a name such as "Asia/Shanghai"', name=name)
+                ) from None
         return name
 
 

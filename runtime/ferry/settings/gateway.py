@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
+from ferry.i18n import t
 from ferry.settings.table import Table
 
 ToolCalls = Literal["auto", "native", "guided"]
@@ -59,16 +60,16 @@ class Upstream(Table):
         if url is not None and "${" not in url:
             parts = urlsplit(url.strip())
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError('give a whole address, such as "http://llm.corp.example:8000/v1"')
+                raise ValueError(t('give a whole address, such as "http://llm.corp.example:8000/v1"'))
         return url and url.strip()
 
     @field_validator("name")
     @classmethod
     def _can_be_chosen(cls, name: str | None) -> str | None:
         if name in (DEFAULT_MODEL, AGENT_MODEL):
-            raise ValueError(f'"{name}" has its own meaning on /v1. Choose another name')
+            raise ValueError(t('"{name}" has its own meaning on /v1. Choose another name', name=name))
         if name is not None and not re.fullmatch(r"\w[\w.:@-]{0,79}", name):
-            raise ValueError('use up to 80 letters, digits and any of ".:@_-", such as "qwen"')
+            raise ValueError(t('use up to 80 letters, digits and any of ".:@_-", such as "qwen"'))
         return name
 
     @field_validator("api_key", "headers")
@@ -76,7 +77,7 @@ class Upstream(Table):
     def _fits_a_header(cls, value: str | dict[str, str]) -> str | dict[str, str]:
         texts = [value] if isinstance(value, str) else [*value, *value.values()]
         if not all(text.strip().isascii() and text.strip().isprintable() for text in texts):
-            raise ValueError("an HTTP header can hold only printable ASCII. Look for a pasted quote or line break")
+            raise ValueError(t("an HTTP header can hold only printable ASCII. Look for a pasted quote or line break"))
         return value.strip() if isinstance(value, str) else {name: text.strip() for name, text in value.items()}
 
 

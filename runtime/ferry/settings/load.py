@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from ferry.errors import UsageError
+from ferry.i18n import t
 from ferry.settings.bundle import Bundle
 from ferry.settings.layout import Layout
 from ferry.settings.parsing import parse, read_text, read_toml
@@ -19,7 +20,8 @@ _NEEDS_REBUILD = (
     *("bundle", "system", "mirrors", "skills.paths", "funcs.paths"),
     *(f"{table}.{key}" for table in ("model", "embedding") for key in ("source", "quantize")),
     *(f"funcs.{key}" for key in ("pypi", "requirements", "wheels")),
-    *(f"servers.*.{key}" for key in ("pypi", "requirements", "wheels", "npm", "path", "preset", "indexer", "lends")),
+    *(f"servers.*.{key}" for key in ("pypi", "requirements", "wheels", "npm", "path", "preset", "lends")),
+    *("servers.*.indexer", "servers.*.decoder"),
 )
 _FILES = (("model", "path"), ("embedding", "path"), ("service", "tls_certificate"), ("service", "tls_key"))
 
@@ -46,7 +48,10 @@ def load_settings(layout: Layout) -> Settings:
     # Before filling, so that no message quotes a secret.
     bundle = parse(Bundle, data, layout.site_file)
     warnings += [
-        f"servers.{name}.args names a secret, which the process list will show. Pass it through env if you can."
+        t(
+            "servers.{name}.args names a secret, which the process list will show. Pass it through env if you can.",
+            name=name,
+        )
         for name, server in bundle.servers.items()
         if any(found["default"] is None for argument in server.args for found in PLACEHOLDER.finditer(argument))
     ]
@@ -77,14 +82,23 @@ def _drop_absent_servers(site: Data, built: Data, origin: Path) -> list[str]:
     ]
     for name in absent:
         del servers[name]
-    return [f"{origin}: this release has no server {name!r}, so [servers.{name}] is ignored." for name in absent]
+    return [
+        t("{origin}: this release has no server {name!r}, so [servers.{name}] is ignored.", origin=origin, name=name)
+        for name in absent
+    ]
 
 
 def _refuse_build_keys(site: Data, origin: Path, within: str = "") -> None:
     for name, value in site.items():
         key = within + name
         if any(fnmatchcase(key, pattern) and key.count(".") == pattern.count(".") for pattern in _NEEDS_REBUILD):
-            raise UsageError(f"{origin}: {key} changes what the image holds. Set it in bundle.toml and build again.")
+            raise UsageError(
+                t(
+                    "{origin}: {key} changes what the image holds. Set it in bundle.toml and build again.",
+                    origin=origin,
+                    key=key,
+                )
+            )
         if isinstance(value, dict):
             _refuse_build_keys(value, origin, f"{key}.")
 
@@ -99,14 +113,14 @@ def _merge(base: Data, over: Data) -> Data:
 
 def _fill(data: Data, secrets: Secrets, origin: Path) -> dict[str, str]:
     """Fill `data` in place, and return what had to be switched off."""
-    unset: dict[str, str] = {}
+    missing: dict[str, str] = {}
 
     def fill(owner: str, table: Data) -> bool:
         try:
             table.update(secrets.fill(table))
         except UnsetError as error:
-            unset[owner] = f"{owner} is off because ${{{error}}} is not set. Add {error}=… to {origin} and restart."
-        return owner not in unset
+            missing[owner] = str(error)
+        return owner not in missing
 
     switchable = {
         "funcs": data.get("funcs", {}),
@@ -122,5 +136,10 @@ def _fill(data: Data, secrets: Secrets, origin: Path) -> dict[str, str]:
     data["checks"] = [each for n, each in enumerate(data.get("checks", []), 1) if fill(f"checks.{n}", each)]
     for name in ("agent", "service", "model", "embedding"):
         if not fill(name, data.get(name, {})):
-            raise UsageError(unset[name].replace("is off", "cannot be used"))
-    return unset
+            raise UsageError(_not_set(name, t("cannot be used"), missing[name], origin))
+    return {owner: _not_set(owner, t("is off"), name, origin) for owner, name in missing.items()}
+
+
+def _not_set(owner: str, state: str, name: str, origin: Path) -> str:
+    facts = {"owner": owner, "state": state, "name": name, "origin": origin}
+    return t("{owner} {state} because ${{{name}}} is not set. Add {name}=… to {origin} and restart.", **facts)

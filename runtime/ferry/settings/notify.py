@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from ferry.i18n import t
 from ferry.settings.table import Table
 
 MailAddress = Annotated[str, StringConstraints(pattern=r"^([!#-'*+\-./-9=?A-Z^-~]+@[A-Za-z0-9.-]+|\$\{.*\})$")]
@@ -21,7 +22,7 @@ class MailSettings(Table):
     @model_validator(mode="after")
     def _whole_pair(self) -> Self:
         if (self.user is None) != (self.password is None):
-            raise ValueError("give both user and password, or neither")
+            raise ValueError(t("give both user and password, or neither"))
         return self
 
 

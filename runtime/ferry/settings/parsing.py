@@ -10,15 +10,24 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from ferry.errors import UsageError
+from ferry.i18n import joined, t
+from ferry.i18n.fields import complaint
 
 T = TypeVar("T", bound=BaseModel)
 
 # pydantic words these in Python's terms.
 _IN_TOML_TERMS = {
-    "tuple_type": 'should be an array, such as ["a", "b"], or a table under [[double brackets]]',
-    "dict_type": "should be a table",
-    "model_type": "should be a table",
-    "missing": "is required",
+    "tuple_type": t('should be an array, such as ["a", "b"], or a table under [[double brackets]]'),
+    "dict_type": t("should be a table"),
+    "model_type": t("should be a table"),
+    "missing": t("is required"),
+    "string_type": t("should be text in quotes"),
+    "bool_type": t("should be true or false"),
+    "bool_parsing": t("should be true or false"),
+    "int_type": t("should be a whole number"),
+    "int_parsing": t("should be a whole number"),
+    "float_type": t("should be a number"),
+    "float_parsing": t("should be a number"),
 }
 
 
@@ -26,23 +35,23 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+        raise UsageError(t("{path} is not UTF-8. Save it as UTF-8.", path=path)) from None
     except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+        raise UsageError(t("{path} cannot be read: {strerror}.", path=path, strerror=error.strerror)) from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+        raise UsageError(t("{path} is not valid TOML: {error}.", path=path, error=error)) from None
 
 
 def parse(table: type[T], data: dict[str, Any], origin: Path) -> T:
     try:
         return table.model_validate(data)
     except ValidationError as invalid:
-        raise UsageError("\n".join(f"{origin}: {_explain(table, error)}" for error in invalid.errors())) from None
+        raise UsageError(joined("\n", (f"{origin}: " + _explain(table, each) for each in invalid.errors()))) from None
 
 
 def _explain(table: type[BaseModel], error: ErrorDetails) -> str:
@@ -51,11 +60,15 @@ def _explain(table: type[BaseModel], error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         known = list(_table_at(table, steps[:-1]).model_fields)
         nearest = difflib.get_close_matches(str(steps[-1]).lower(), known, n=1, cutoff=0.5)
-        advice = f'Did you mean "{nearest[0]}"?' if nearest else f"The keys here are: {', '.join(known)}."
-        return f'unknown key "{key}". {advice}'
+        advice = (
+            t('Did you mean "{nearest}"?', nearest=nearest[0])
+            if nearest
+            else t("The keys here are: {known}.", known=", ".join(known))
+        )
+        return t('unknown key "{key}". {advice}', key=key, advice=advice)
     if error["type"] in _IN_TOML_TERMS:
-        return f"{key} {_IN_TOML_TERMS[error['type']]}."
-    return f"{key}: {error['msg'].removeprefix('Value error, ')}."
+        return t("{key} {fault}.", key=key, fault=_IN_TOML_TERMS[error["type"]])
+    return t("{key}: {fault}.", key=key, fault=complaint(error))
 
 
 def _table_at(table: type[BaseModel], steps: list[int | str]) -> type[BaseModel]:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from dotenv import dotenv_values
 
+from ferry.i18n import changed
 from ferry.settings.parsing import read_text
 
 T = TypeVar("T")
@@ -68,7 +69,7 @@ class Secrets:
 def map_text(data: Any, change: Any) -> Any:
     """JSON data with `change` applied to each of its strings."""
     if isinstance(data, str):
-        return change(data)
+        return changed(data, change)
     if isinstance(data, dict):
         return {key: map_text(value, change) for key, value in data.items()}
     if isinstance(data, list | tuple):

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import Field, IPvAnyNetwork, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from ferry.i18n import t
 from ferry.settings.table import Table
 
 # Under names that both Python and browsers know.
@@ -49,12 +50,17 @@ class ServiceSettings(Table):
     def _known_encoding(cls, name: str) -> str:
         with suppress(LookupError):
             return _BY_CODEC[codecs.lookup(name).name]
-        raise ValueError(f"give one of {', '.join(_LEGACY_ENCODINGS)}. UTF-8 and UTF-16 are always read")
+        raise ValueError(
+            t(
+                "give one of {legacy_encodings}. UTF-8 and UTF-16 are always read",
+                legacy_encodings=", ".join(_LEGACY_ENCODINGS),
+            )
+        )
 
     @model_validator(mode="after")
     def _whole_pairs(self) -> Self:
         if (self.tls_certificate is None) != (self.tls_key is None):
-            raise ValueError("give both tls_certificate and tls_key")
+            raise ValueError(t("give both tls_certificate and tls_key"))
         if self.user_header and not self.trusted_proxies:
-            raise ValueError("user_header is believed only from trusted_proxies: list the proxy's address there")
+            raise ValueError(t("user_header is believed only from trusted_proxies: list the proxy's address there"))
         return self

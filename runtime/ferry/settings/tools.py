@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from ferry.i18n import t
 from ferry.settings.table import Table
 
 Permission = Literal["allow", "guard", "ask", "deny"]
@@ -40,8 +41,11 @@ class Grants(Table):
             found = _NETWORK_ENTRY.fullmatch(entry)
             if "${" not in entry and not (found and 0 < int(found["port"] or 1) < 65536):
                 raise ValueError(
-                    f'"{entry}" is not a host with an optional port. '
-                    'Write it like "wiki.corp.example", "*.corp.example", "10.1.2.3:3306" or "10.1.0.0/16"'
+                    t(
+                        '"{entry}" is not a host with an optional port. Write it like "wiki.corp.example", '
+                        '"*.corp.example", "10.1.2.3:3306" or "10.1.0.0/16"',
+                        entry=entry,
+                    )
                 )
         return entries
 
@@ -53,7 +57,7 @@ class Grants(Table):
     @model_validator(mode="after")
     def _nothing_leaves(self) -> Self:
         if self.undoable and self.network:
-            raise ValueError("what is sent cannot be undone. Remove network, or set undoable = false and let it ask")
+            raise ValueError(t("what is sent cannot be undone. Remove network, or set undoable = false and let it ask"))
         return self
 
 
@@ -88,6 +92,7 @@ class Server(Program):
     shared: bool = False
     skills: bool = False  # Reads the skills' folders, at /skills/NAME.
     indexer: tuple[str, ...] = ()  # The command that keeps a folder's index for this server.
+    decoder: tuple[str, ...] = ()  # The command that turns text on its stdin into UTF-8, as its tools would read it.
     lends: tuple[str, ...] = ()  # The servers and skills that can import its Python packages too.
 
     def lends_to(self, owner: str) -> bool:
@@ -98,24 +103,24 @@ class Server(Program):
     def _names_borrowers(cls, owners: tuple[str, ...]) -> tuple[str, ...]:
         for owner in owners:
             if owner != "skills" and not owner.startswith("servers."):
-                raise ValueError(f'"{owner}" is neither "servers.NAME" nor "skills"')
+                raise ValueError(t('"{owner}" is neither "servers.NAME" nor "skills"', owner=owner))
         return owners
 
     @field_validator("url")
     @classmethod
     def _web_address(cls, url: str | None) -> str | None:
         if url is not None and not re.match(r"\$\{|https?://[^/\s]", url):
-            raise ValueError("give the whole address, starting with http:// or https://")
+            raise ValueError(t("give the whole address, starting with http:// or https://"))
         return url
 
     @model_validator(mode="after")
     def _starts_one_way(self) -> Self:
         if [self.command, self.url, self.preset].count(None) != 2:
-            raise ValueError("give exactly one of command, url and preset")
+            raise ValueError(t("give exactly one of command, url and preset"))
         if self.shared and (self.workspace != "none" or self.preset):
-            raise ValueError("one process for everyone cannot have a user's workspace. Remove shared or workspace")
+            raise ValueError(t("one process for everyone cannot have a user's workspace. Remove shared or workspace"))
         if self.shared and any("${FERRY_USER}" in text for text in (*self.headers.values(), *self.env.values())):
-            raise ValueError("one process for everyone has no ${FERRY_USER}. Remove shared")
+            raise ValueError(t("one process for everyone has no ${{FERRY_USER}}. Remove shared"))
         return self
 
 
@@ -137,7 +142,7 @@ class Folder(Table):
     def _trusted_is_read_only(self) -> Self:
         if self.trusted and self.access == "write":
             raise ValueError(
-                'a tool could plant instructions in a trusted folder. Set access = "read", or drop trusted'
+                t('a tool could plant instructions in a trusted folder. Set access = "read", or drop trusted')
             )
         return self
 
@@ -145,7 +150,7 @@ class Folder(Table):
     @classmethod
     def _absolute(cls, path: str) -> str:
         if not path.startswith("/"):
-            raise ValueError("give the whole path, starting with /")
+            raise ValueError(t("give the whole path, starting with /"))
         return path
 
     @field_validator("to")
@@ -153,7 +158,9 @@ class Folder(Table):
     def _names_owners(cls, owners: tuple[str, ...]) -> tuple[str, ...]:
         for owner in owners:
             if owner.partition(".")[0] not in {"servers", "skills", "funcs"}:
-                raise ValueError(f'"{owner}" is none of "servers.NAME", "skills", "skills.NAME" and "funcs"')
+                raise ValueError(
+                    t('"{owner}" is none of "servers.NAME", "skills", "skills.NAME" and "funcs"', owner=owner)
+                )
         return owners
 
     def given_to(self, owner: str) -> bool:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import BaseModel
-from sqlalchemy import insert, select
+from pydantic import BaseModel, Field
+from sqlalchemy import case, func, insert, or_, select
 
 from ferry.errors import DiskFullError
 from ferry.settings.secrets import Secrets
@@ -34,6 +34,7 @@ class AuditEntry(BaseModel, frozen=True):
     outcome: str
     conversation: str | None
     detail: dict[str, Any]
+    about: str | None = Field(None, description="Whose account, key, conversation or schedule it was, if another's.")
 
 
 class Audit:
@@ -76,16 +77,22 @@ class Audit:
         self,
         *,
         user: str | None = None,
+        person: str | None = None,
         tool: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
         before: int | None = None,
         limit: int = 100,
     ) -> list[AuditEntry]:
-        """Newest first. `tool` is a glob, and `before` an entry's id, for paging."""
-        query = select(audit).order_by(audit.c.id.desc()).limit(limit)
+        """Newest first. A `user` acted, and a `person` acted or was acted on. `before` is an entry's id, for paging."""
+        named = func.coalesce(*(func.json_extract(audit.c.detail, f"$.{key}") for key in ("user", "owner")))
+        # Format 1 stored arguments that SQLite does not read as JSON.
+        whose = case((func.json_valid(audit.c.detail), named))
+        query = select(audit, func.nullif(whose, audit.c.user).label("about")).order_by(audit.c.id.desc()).limit(limit)
         if user is not None:
-            query = query.where(audit.c.user == user)
+            query = query.where(audit.c.user.collate("NOCASE") == user)
+        if person is not None:
+            query = query.where(or_(*(each.collate("NOCASE") == person for each in (audit.c.user, whose))))
         if tool is not None:
             query = query.where(audit.c.tool.bool_op("GLOB")(tool))
         if since is not None:

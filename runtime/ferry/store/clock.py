@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from sqlalchemy import delete, insert, select
 
+from ferry.i18n import t
 from ferry.store.database import Database
 from ferry.store.schema import clock
 
@@ -43,7 +44,9 @@ class Clock:
         ahead = self._wall() - self._believed
         if ahead <= LONGEST_GAP:
             return None
-        return (
-            f"The clock is {ahead / DAY:,.0f} days ahead of when Ferry last ran. If it is wrong, set it. Nothing is "
-            f"pruned by the new time until Ferry has run with it for {BELIEVED_AFTER // DAY} days."
+        return t(
+            "The clock is {ahead:,.0f} days ahead of when Ferry last ran. If it is wrong, set it. Nothing is "
+            "pruned by the new time until Ferry has run with it for {believed_after} days.",
+            ahead=ahead / DAY,
+            believed_after=BELIEVED_AFTER // DAY,
         )

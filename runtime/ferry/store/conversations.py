@@ -1,17 +1,21 @@
 """Stored conversations, with their events and traces."""
 
+import hashlib
 import json
 import secrets
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ValidationError
 from sqlalchemy import Column, ColumnElement, Connection, bindparam, delete, exists, func, insert, or_, select, update
 
+from ferry.i18n import Translatable
+from ferry.store import wordings
 from ferry.store.database import BATCH_BYTES, Database
 from ferry.store.events import EVENT, ApprovalAsked, Event, TaskEnded
-from ferry.store.schema import approvals, conversations, events, traces
+from ferry.store.schema import approvals, conversations, drafts, events, traces
 from ferry.store.storable import storable
 from ferry.store.traces import TraceEntry, add_traces, read_traces
 
@@ -19,6 +23,7 @@ Status = Literal["new", "running", "waiting", "done", "failed"]
 
 # After a rollback the store may hold kinds of event that only the later release knows.
 _KNOWN_TYPES = [kind.model_fields["type"].default for kind in get_args(get_args(Event)[0])]
+_OWN_WORDS = {"notice": "text", "end": "error", "approval": "reason", "offer": "reason", "skill": "reason"}
 _TOUCH = update(conversations).where(conversations.c.id == bindparam("conversation"))
 
 
@@ -34,10 +39,24 @@ class Conversation(BaseModel, frozen=True):
 class ConversationStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._opened = secrets.token_hex(4)
+        self._changes: Counter[str] = Counter()
 
-    def create(self, user: str, title: str = "") -> Conversation:
+    def revision(self, user: str) -> str:
+        """Differs once one of the user's conversations was added, renamed or deleted, or began or ended a task."""
+        return f"{self._opened}.{self._changes[user]}"
+
+    def note_change(self, user: str) -> None:
+        self._changes[user] += 1
+
+    def create(self, user: str, title: str = "", key: str = "") -> Conversation:
+        """The same `key` gives the user the same conversation."""
+        name = hashlib.sha256(f"{user}\0{key}".encode()).hexdigest()[:16] if key else ""
+        if name and (made := self.get(name)):
+            return made
+        self.note_change(user)
         with self._database.begin(durable=False) as connection:
-            return add_conversation(connection, user, title)
+            return add_conversation(connection, user, title, name)
 
     def get(self, conversation: str) -> Conversation | None:
         return next(iter(self._select(conversations.c.id == conversation)), None)
@@ -119,12 +138,23 @@ class ConversationStore:
         key = {"conversation": conversation}
         status = event.status if isinstance(event, TaskEnded) else "running"
         with self._database.begin(durable=durable) as connection:
-            data = event.model_dump_json()
+            data = _serialized(event)
             connection.execute(insert(events), {**key, "seq": event.seq, "type": event.type, "data": data})
             connection.execute(_TOUCH, {**key, "status": status, "updated": event.at})
             if isinstance(event, ApprovalAsked):
                 connection.execute(insert(approvals), {**key, "id": event.id})
             add_traces(connection, conversation, traced)
+
+    def draft(self, conversation: str, after: int) -> str:
+        query = select(drafts.c.text).where(drafts.c.conversation == conversation, drafts.c.after == after)
+        with self._database.read() as connection:
+            return connection.execute(query).scalar() or ""
+
+    def save_draft(self, conversation: str, after: int, text: str) -> None:
+        with self._database.begin(durable=False) as connection:
+            connection.execute(delete(drafts).where(drafts.c.conversation == conversation))
+            if text:
+                connection.execute(insert(drafts), {"conversation": conversation, "after": after, "text": text})
 
     def traces(self, conversation: str) -> list[TraceEntry]:
         with self._database.read() as connection:
@@ -151,9 +181,9 @@ class ConversationStore:
             return [Conversation.model_validate(row._mapping) for row in connection.execute(query)]
 
 
-def add_conversation(connection: Connection, user: str, title: str) -> Conversation:
+def add_conversation(connection: Connection, user: str, title: str, name: str = "") -> Conversation:
     now = time.time()
-    made = Conversation(id=secrets.token_hex(8), user=user, title=title, status="new", created=now, updated=now)
+    made = Conversation(id=name or secrets.token_hex(8), user=user, title=title, status="new", created=now, updated=now)
     connection.execute(insert(conversations), made.model_dump())
     return made
 
@@ -162,9 +192,21 @@ def results_prefix(call: str) -> str:
     return f"results/{call}-"
 
 
+def _serialized(event: Event) -> str:
+    if coded := wordings.wordings_of(dict(event)):
+        return json.dumps(event.model_dump(mode="json") | coded, ensure_ascii=False)
+    return event.model_dump_json()
+
+
 def _parse(data: str) -> Event:
+    if f'"{wordings.KEY}":' in data:
+        return EVENT.validate_python(wordings.with_wordings(json.loads(data)))
     try:
-        return EVENT.validate_json(data)
+        event = EVENT.validate_json(data)
     except ValidationError:
         # Format 1 took arguments at any depth.
-        return EVENT.validate_python(storable(json.loads(data)))
+        event = EVENT.validate_python(storable(json.loads(data)))
+    # Before format 4 a message was stored without its code. Where it has no values, its English is that code.
+    if (field := _OWN_WORDS.get(event.type)) and (text := getattr(event, field)) and not {"{", "}"} & set(text):
+        return event.model_copy(update={field: Translatable(text, {})})
+    return event

@@ -14,13 +14,14 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, s
 from sqlalchemy.exc import DatabaseError, IntegrityError, ProgrammingError
 
 from ferry.errors import DiskFullError, FerryError
+from ferry.i18n import t
 from ferry.store.disk import MB, Disk, disk_full
 from ferry.store.integrity import EMPTY
 from ferry.store.schema import format_versions
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # What one transaction of a long job may touch, so that the log stays small and no other writer waits.
 BATCH_BYTES = MB // 2
 # Rewriting a larger database could outlast the time that systemd gives a start.
@@ -60,7 +61,9 @@ class Database:
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 self.damage = str(self._refusal(str(error.orig)))
                 raise FerryError(self.damage) from None
-            raise FerryError(f"The database {self.path} cannot be used: {error.orig}. Check its disk.") from None
+            raise FerryError(
+                t("The database {path} cannot be used: {orig}. Check its disk.", path=self.path, orig=error.orig)
+            ) from None
 
     @contextmanager
     def begin(self, *, durable: bool = True) -> Iterator[Connection]:
@@ -116,7 +119,13 @@ class Database:
                 driver.executescript("PRAGMA busy_timeout = 5000")
 
     def _refusal(self, cause: str) -> FerryError:
-        return FerryError(f"The database {self.path} is damaged: {cause}. Bring a backup back with `ferry restore`.")
+        return FerryError(
+            t(
+                "The database {path} is damaged: {cause}. Bring a backup back with `ferry restore`.",
+                path=self.path,
+                cause=cause,
+            )
+        )
 
     def _create(self) -> None:
         """Whole or not at all, so that an empty database is always a damaged one."""
@@ -137,8 +146,13 @@ class Database:
             version, oldest_reader = connection.execute(select(format_versions)).one()
         if oldest_reader > FORMAT_VERSION:
             raise FerryError(
-                f"{self.path} has format {version}, which needs a newer Ferry than this one (format {FORMAT_VERSION}). "
-                "Upgrade to the release that wrote it, or restore a backup made by this release."
+                t(
+                    "{path} has format {version}, which needs a newer Ferry than this one (format {format_version}). "
+                    "Upgrade to the release that wrote it, or restore a backup made by this release.",
+                    path=self.path,
+                    version=version,
+                    format_version=FORMAT_VERSION,
+                )
             )
         # A later release's database is used as it is: Alembic would not know its revision.
         if version < FORMAT_VERSION:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ferry.errors import DiskFullError
+from ferry.i18n import t
 
 MB = 1024 * 1024
 RESERVE = 4 * MB
@@ -17,8 +18,10 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 def disk_full() -> DiskFullError:
     return DiskFullError(
-        "The server's disk is full, so nothing new can be stored. Reading and deleting still work: "
-        "delete files or conversations, or ask the operator to free some space."
+        t(
+            "The server's disk is full, so nothing new can be stored. Reading and deleting still work: delete files or "
+            "conversations, or ask the operator to free some space."
+        )
     )
 
 
@@ -43,7 +46,9 @@ class Disk:
     def fault(self) -> str | None:
         if not self.full:
             return None
-        return f"The disk of {self._folder} is full. Until there is room, people can only read and delete."
+        return t(
+            "The disk of {folder} is full. Until there is room, people can only read and delete.", folder=self._folder
+        )
 
     @contextmanager
     def spare(self) -> Iterator[None]:

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from ferry.i18n.fields import MessageText
+
 CallStatus = Literal["ok", "error", "denied", "unknown"]
 
 
@@ -74,6 +76,9 @@ class UserSaid(_Event, frozen=True):
     schedule: str = ""  # The id of the schedule that started it, with what that may do unattended:
     standing: tuple[StandingApproval, ...] = ()
     outside: bool = False  # That schedule was written in a conversation that held outside content.
+    language: str = "en"  # The user's, which scripts are told.
+    key: str = ""  # The client's own name for it, by which a repeated send is known.
+    replaces: int = 0  # The number of an earlier request. The model reads nothing from that one up to this.
 
 
 class UserAdded(_Event, frozen=True):
@@ -82,13 +87,14 @@ class UserAdded(_Event, frozen=True):
     type: Literal["addition"] = "addition"
     text: str
     files: tuple[File, ...] = ()
+    key: str = ""
 
 
 class SkillActivated(_Event, frozen=True):
     type: Literal["skill"] = "skill"
     name: str
     body: str
-    reason: str
+    reason: MessageText
     outside: bool = False
     guessed: bool = False  # From the request's words, with neither the user nor the model asked.
 
@@ -105,7 +111,7 @@ class Offered(_Event, frozen=True):
     type: Literal["offer"] = "offer"
     tools: tuple[str, ...] = ()
     skills: dict[str, str] = Field(default_factory=dict)
-    reason: str = ""
+    reason: MessageText = ""
     view: str = ""  # The profile whose opening offer this is. Empty where it holds for any model.
     in_system_prompt: bool = False  # Where the skills are listed, if not with the request.
 
@@ -139,7 +145,7 @@ class ApprovalAsked(_Event, frozen=True):
     type: Literal["approval"] = "approval"
     id: str
     call: Call
-    reason: str
+    reason: MessageText
     expires: float
     revision: str = ""  # Of the tool, as the person was asked about it.
     effect: Effect | None = None
@@ -152,7 +158,7 @@ class Decided(_Event, frozen=True):
     approval: str
     verdict: Literal["approved", "rejected", "expired"]
     by: str = ""
-    reason: str = ""
+    reason: MessageText = ""
     covers: StandingApproval | None = None  # For the rest of the task.
 
 
@@ -168,7 +174,7 @@ class CallEnded(_Event, frozen=True):
     type: Literal["result"] = "result"
     call: str
     status: CallStatus
-    text: str
+    text: MessageText
     outside: bool = False
     direct: bool = False
     files: tuple[str, ...] = ()
@@ -200,7 +206,8 @@ class Noticed(_Event, frozen=True):
     """Something that the user should know, and the model need not."""
 
     type: Literal["notice"] = "notice"
-    text: str
+    text: MessageText
+    broken_off: str = ""  # What the user had been shown of a reply that was never finished.
 
 
 class TaskEnded(_Event, frozen=True):
@@ -208,8 +215,9 @@ class TaskEnded(_Event, frozen=True):
 
     type: Literal["end"] = "end"
     status: Literal["done", "waiting", "failed"]
-    error: str = ""
-    stopped: bool = False  # By its user.
+    error: MessageText = ""
+    stopped: bool = False  # By a person:
+    by: str = ""  # its user, or an admin.
 
 
 Event = Annotated[

@@ -4,7 +4,9 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-EMPTY = "it is empty"
+from ferry.i18n import t
+
+EMPTY = t("it is empty")
 # SQLite keeps no checksums, and its own check does not read a long value's last page. Zeros there are not JSON.
 _JSON_COLUMNS = {"events": "data", "traces": "detail", "audit": "detail"}
 
@@ -22,7 +24,7 @@ def damage_of(path: Path) -> str | None:
                 return str(verdict).splitlines()[-1]
             for table, column in _JSON_COLUMNS.items():
                 if database.execute(f"SELECT 1 FROM {table} WHERE instr(CAST({column} AS BLOB), x'00')").fetchone():
-                    return f"a row of its table {table} is partly zeroed"
+                    return t("a row of its table {table} is partly zeroed", table=table)
     except sqlite3.DatabaseError as error:
         return str(error)
     return None

@@ -5,9 +5,11 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, TypeVar
 
-from ferry.errors import DiskFullError
+from ferry.errors import DiskFullError, FerryError, NotFoundError
+from ferry.i18n import t
 from ferry.settings.secrets import Secrets
 from ferry.store.conversations import Conversation, ConversationStore
 from ferry.store.events import (
@@ -32,17 +34,20 @@ E = TypeVar("E", bound=Event)
 
 # Between two events. A chatty server must not fill the memory, or the disk.
 MOST_TRACE_ENTRIES = 500
+# How much of a reply a killed service loses.
+DRAFT_SECONDS = 0.25
 
 
 class Journal:
     def __init__(self, conversation: Conversation, store: ConversationStore, secrets: Secrets) -> None:
         self.id = conversation.id
         self.user = conversation.user
-        self.events, self.last = store.events(conversation.id)
+        self.history, self.last = store.events(conversation.id)
+        self.events: list[Event] = []  # The history without the tasks that a later request replaced.
         # Of the latest task, which each step asks about many times.
         self._task: list[Event] = []
         self._by_kind: defaultdict[type, list[Any]] = defaultdict(list)
-        for event in self.events:
+        for event in self.history:
             self._index(event)
         self._store = store
         self._secrets = secrets
@@ -50,6 +55,10 @@ class Journal:
         self._traced: list[TraceEntry] = []
         self._passing: list[Update] = []
         self._followers: list[asyncio.Queue[Update | None]] = []
+        self._saving_draft: asyncio.TimerHandle | None = None
+        self._has_saved_draft = False
+        if conversation.status == "running" and (draft := store.draft(self.id, self._before_draft())):
+            self._passing, self._has_saved_draft = [Delta(text=draft)], True
 
     def append(self, event: E) -> E:
         """Raises: DiskFullError, unless the event tells how something ended. That is so either way, and waits."""
@@ -62,13 +71,16 @@ class Journal:
             if not _is_an_ending(event):
                 raise
             self.unsaved.append(event)
-        self.events.append(event)
+        self.history.append(event)
         self._index(event)
         self.last = event.seq
         self._traced.clear()
         # A message does not end the reply that is being written.
         if not isinstance(event, UserAdded):
             self._passing.clear()
+            self.save_draft()
+        if isinstance(event, UserSaid | TaskEnded):
+            self._store.note_change(self.user)
         self._tell(event)
         return event
 
@@ -88,18 +100,38 @@ class Journal:
             self._traced.append(TraceEntry(at=time.time(), kind=kind, detail=self._secrets.mask(dict(detail))))
 
     def show(self, update: Update) -> None:
-        """Tell the followers, and store nothing."""
+        """Tell the followers, and make no event of it."""
         self._passing.append(update)
         self._tell(update)
+        if isinstance(update, Delta) and update.text and not self._saving_draft:
+            self._saving_draft = asyncio.get_running_loop().call_later(DRAFT_SECONDS, self.save_draft)
+
+    def save_draft(self) -> None:
+        """Store the reply so far for the next process, or drop the one that is stored."""
+        if self._saving_draft:
+            self._saving_draft.cancel()
+            self._saving_draft = None
+        if (draft := self.draft()) or self._has_saved_draft:
+            # The next event reports a database that fails.
+            with suppress(FerryError):
+                self._store.save_draft(self.id, self._before_draft(), draft)
+                self._has_saved_draft = bool(draft)
+
+    def _before_draft(self) -> int:
+        return next((event.seq for event in reversed(self.history) if not isinstance(event, UserAdded)), 0)
 
     def draft(self) -> str:
         """The text of the reply that is being written."""
         return "".join(update.text for update in self._passing if isinstance(update, Delta))
 
+    def since(self, after: int) -> list[Update]:
+        """Everything past event number `after`, with the reply so far."""
+        return [*(event for event in self.history if event.seq > after), *self._passing]
+
     async def follow(self, after: int) -> AsyncIterator[Update]:
-        """Everything past event number `after`, with the reply so far, until `release`."""
+        """All `since` then, and what happens until `release`."""
         queue: asyncio.Queue[Update | None] = asyncio.Queue()
-        for missed in [*(event for event in self.events if event.seq > after), *self._passing]:
+        for missed in self.since(after):
             queue.put_nowait(missed)
         self._followers.append(queue)
         try:
@@ -119,6 +151,14 @@ class Journal:
         """The events of the latest task."""
         return list(self._task)
 
+    def task_at(self, seq: int) -> list[Event]:
+        """The events of the task that this event number began, replaced or not."""
+        starts = [place for place, event in enumerate(self.history) if isinstance(event, UserSaid)]
+        for start, end in pairwise([*starts, len(self.history)]):
+            if self.history[start].seq == seq:
+                return self.history[start:end]
+        raise NotFoundError(t("This conversation has no request with the number {number}.", number=seq))
+
     def of_task(self, kind: type[E]) -> list[E]:
         return list(self._by_kind[kind])
 
@@ -126,6 +166,9 @@ class Journal:
         if isinstance(event, UserSaid):
             self._task.clear()
             self._by_kind.clear()
+            if event.replaces:
+                self.events = [earlier for earlier in self.events if earlier.seq < event.replaces]
+        self.events.append(event)
         self._task.append(event)
         self._by_kind[type(event)].append(event)
 

@@ -80,6 +80,28 @@ tasks = Table(
     Index("ix_tasks_conversation_event", "conversation", "event", unique=True),
 )
 
+# The reply that is being written, which a killed service would otherwise take with it. It follows the event `after`.
+drafts = Table(
+    "drafts",
+    metadata,
+    _conversation(primary_key=True),
+    Column("after", Integer, nullable=False),
+    Column("text", Text, nullable=False),
+)
+
+ratings = Table(
+    "ratings",
+    metadata,
+    _conversation(primary_key=True),
+    Column("task", Integer, primary_key=True),
+    Column("good", Boolean, nullable=False),
+    Column("comment", Text, nullable=False),
+    Column("question", Text, nullable=False),
+    Column("answer", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("at", Float, nullable=False, index=True),
+)
+
 # Finds an approval's conversation. Its state is in the events.
 approvals = Table("approvals", metadata, Column("id", Text, primary_key=True), _conversation())
 

@@ -12,6 +12,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from ferry.errors import FerryError, LimitError, NotFoundError, UsageError
 from ferry.files import write_atomically
+from ferry.i18n import t
 from ferry.store.database import Database
 from ferry.store.schema import site_passwords
 
@@ -32,7 +33,7 @@ def origin_of(address: str) -> str:
 def require_origin(address: str) -> str:
     if site := origin_of(address.strip()):
         return site
-    raise UsageError("Give the site's address as the browser shows it, starting with http:// or https://.")
+    raise UsageError(t("Give the site's address as the browser shows it, starting with http:// or https://."))
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ class SitePasswords:
     def save(self, user: str, address: str, login: Login) -> StoredPassword:
         stored = StoredPassword(site=require_origin(address), username=login.username, saved=time.time())
         if sum(each.site != stored.site for each in self.of(user)) >= MOST_SITES:
-            raise LimitError(f"A user can store passwords for {MOST_SITES} sites. Remove one first.")
+            raise LimitError(
+                t("A user can store passwords for {most_sites} sites. Remove one first.", most_sites=MOST_SITES)
+            )
         if not self._key_file.exists():
             write_atomically(self._key_file, Fernet.generate_key(), 0o600)
         row = stored.model_dump() | {"sealed": self._cipher().encrypt(login.password.encode()).decode()}
@@ -74,7 +77,7 @@ class SitePasswords:
         which = delete(site_passwords).where(site_passwords.c.user == user, site_passwords.c.site == site)
         with self._database.begin_even_if_full() as connection:
             if not connection.execute(which).rowcount:
-                raise NotFoundError(f"No password is stored for {site}.")
+                raise NotFoundError(t("No password is stored for {site}.", site=site))
         return site
 
     def login(self, user: str, site: str) -> Login | None:
@@ -84,7 +87,9 @@ class SitePasswords:
         try:
             return Login(row.username, self._cipher().decrypt(row.sealed).decode()) if row else None
         except (InvalidToken, FileNotFoundError):
-            raise FerryError(f"The password for {site} can no longer be read. Store it again in Settings.") from None
+            raise FerryError(
+                t("The password for {site} can no longer be read. Store it again in Settings.", site=site)
+            ) from None
 
     def _cipher(self) -> Fernet:
         return Fernet(self._key_file.read_bytes())

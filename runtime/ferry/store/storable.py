@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from ferry.i18n import changed
+
 # Well above what a request or a model's call may have, and below the 200 levels at which pydantic stops.
 DEEPEST = 128
 
 
 def storable(data: Any, levels: int = DEEPEST) -> Any:
     if isinstance(data, str):
-        return data.encode(errors="replace").decode()
+        return changed(data, lambda text: text.encode(errors="replace").decode())
     if not isinstance(data, dict | list | tuple):
         return data
     if not levels:

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, or_, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from ferry.errors import ConflictError
+from ferry.i18n import t
 from ferry.store.database import Database
 from ferry.store.schema import tasks
 
@@ -72,7 +73,7 @@ class TaskStore:
         with self._database.begin(durable=False) as connection:
             row = connection.execute(upsert.returning(tasks.c.allowance)).first()
         if row is None:
-            raise ConflictError("Another Ferry process is running this task.")
+            raise ConflictError(t("Another Ferry process is running this task."))
         return Allowance.model_validate_json(row.allowance)
 
     def count_restart(self, task: str, restarts: int, replies: int) -> None:

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from ferry.store.schema import traces
 from ferry.store.storable import storable
+from ferry.store.wordings import with_wordings, wordings_of
 
 PROMPT = "prompt"
 # How many characters at the start and at the end of `sent` are left out, since the next prompt has them.
@@ -30,7 +31,8 @@ def add_traces(connection: Connection, conversation: str, entries: Sequence[Trac
     for entry in entries:
         if entry.kind == PROMPT and "sent" in entry.detail:
             _shorten_latest_prompt(connection, conversation, entry.detail["sent"])
-        row = {"conversation": conversation, "at": entry.at, "kind": entry.kind, "detail": json.dumps(entry.detail)}
+        detail = json.dumps(entry.detail | wordings_of(entry.detail))
+        row = {"conversation": conversation, "at": entry.at, "kind": entry.kind, "detail": detail}
         connection.execute(insert(traces), row)
 
 
@@ -38,7 +40,7 @@ def read_traces(connection: Connection, conversation: str) -> list[TraceEntry]:
     query = select(traces).where(traces.c.conversation == conversation).order_by(traces.c.id.desc())
     entries, following = [], ""
     for row in connection.execute(query):
-        detail = storable(json.loads(row.detail))
+        detail = storable(with_wordings(json.loads(row.detail)))
         if row.kind == PROMPT and "sent" in detail:
             start, end = detail.pop(_SHARED, (0, 0))
             detail["sent"] = following = following[:start] + detail["sent"] + following[len(following) - end :]

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 
+from ferry.i18n import t
 from ferry.settings.load import Settings
 from ferry.store.events import Call
 from ferry.store.workspaces import Workspace
@@ -37,7 +38,13 @@ async def watching_files(
             )
             if obstacle := await workspace.run(begin, writer):
                 with _reading_only():
-                    yield partial(_noted, f"[The workspace was read-only, so that nothing could be lost. {obstacle}]")
+                    yield partial(
+                        _noted,
+                        t(
+                            "[The workspace was read-only, so that nothing could be lost. {obstacle}]",
+                            obstacle=obstacle,
+                        ),
+                    )
             else:
                 yield lambda outcome: workspace.run(_with_files, outcome, workspace, writer, tool, settings)
         finally:
@@ -68,33 +75,39 @@ def _with_files(outcome: Outcome, workspace: Workspace, writer: Writer, tool: To
     workspace.end(writer)
     notes = []
     if moved is None:
-        notes.append("[What this call replaced or deleted may be kept for only a day. Tell the user to restore it.]")
+        notes.append(t("[What this call replaced or deleted may be kept for only a day. Tell the user to restore it.]"))
     elif moved:
-        notes.append(f"[No earlier version can be kept, so these are as they were before: {_some(list(moved))}]")
+        notes.append(
+            t("[No earlier version can be kept, so these are as they were before: {some}]", some=_some(list(moved)))
+        )
     if names := [name for name in (moved or {}).values() if name]:
-        notes.append(f"[What this call wrote to them is saved as: {_some(names)}]")
+        notes.append(t("[What this call wrote to them is saved as: {some}]", some=_some(names)))
     if unclear := writer.claim(outcome.text):
-        notes.append(f"[Changed meanwhile, by this call or by another of the user's: {_some(unclear)}]")
+        notes.append(t("[Changed meanwhile, by this call or by another of the user's: {some}]", some=_some(unclear)))
     if grown := workspace.overgrown(writer):
         # What it moved out of a site folder is the site's only copy, which must not end as a version that expires.
         moves = any(folder.access == "write" and folder.given_to(tool.source) for folder in settings.folders.values())
         if not moves and (undone := workspace.undo_growth(writer)):
-            notes.append(f"[What this call wrote was taken back: {_some(undone)}. {workspace.full()}]")
+            notes.append(
+                t("[What this call wrote was taken back: {some}. {full}]", some=_some(undone), full=workspace.full())
+            )
             outcome = replace(outcome, status="error" if outcome.status == "ok" else outcome.status)
         if stayed := [path for path in grown if path in writer.own]:
-            notes.append(f"[This may be the only copy, so it stays: {_some(stayed)}. {workspace.full()}]")
+            notes.append(
+                t("[This may be the only copy, so it stays: {some}. {full}]", some=_some(stayed), full=workspace.full())
+            )
     if settings.service.max_versions_mb and (lost := workspace.lost_by(writer)):
-        notes.append(f"[There was no room to keep a copy, so this cannot be undone for: {_some(lost)}]")
+        notes.append(t("[There was no room to keep a copy, so this cannot be undone for: {some}]", some=_some(lost)))
     made = sorted((change.after for change in writer.own.values() if change.after), key=lambda each: -each.made)
     files = {version.path: version.id if version.digest else "" for version in made}
     # Code, unlike other tools, need not say what it wrote.
     if tool.grants.undoable and tool.source.startswith("servers."):
         deleted = [path for path, change in writer.own.items() if change.before and not change.after]
-        notes += [f"[Written in /workspace: {_some(list(files))}]"] if files else []
-        notes += [f"[Deleted, and the user can restore: {_some(deleted)}]"] if deleted else []
+        notes += [t("[Written in /workspace: {some}]", some=_some(list(files)))] if files else []
+        notes += [t("[Deleted, and the user can restore: {some}]", some=_some(deleted))] if deleted else []
     return replace(outcome, notes=(*outcome.notes, *notes), files=files)
 
 
 def _some(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
+    more = t(" and {count:,} more", count=len(paths) - MOST_NAMED) if len(paths) > MOST_NAMED else ""
     return ", ".join(paths[:MOST_NAMED]) + more

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ferry.i18n import sentences, t
 from ferry.settings.load import Settings
 from ferry.store.events import ApprovalAsked, AssistantSaid, Call, Effect
 from ferry.store.journal import Journal
@@ -22,7 +23,7 @@ from ferry.tools.policy import (
 from ferry.tools.tool import CallContext, Outcome, Tool
 from ferry.tools.toolbox import Toolbox
 
-USER_WROTE = "The call was not run, since the user has written meanwhile. Call it again if it is still right."
+USER_WROTE = t("The call was not run, since the user has written meanwhile. Call it again if it is still right.")
 
 
 @dataclass(frozen=True)
@@ -95,13 +96,21 @@ class Consent:
                 if changed_since(asked, tool):
                     return CHANGED_MEANWHILE
                 return OTHER_SITE if asked.site and site and site != asked.site else Cleared()
-            reason = f" The reason: {decision.reason}" if decision.reason else ""
-            who = "The user" if decision.by == journal.user else "The admin"
-            return Outcome(f"{who} {decision.by} rejected this call, so it was not run.{reason}", "denied")
+            reason = t("The reason: {reason}", reason=decision.reason) if decision.reason else ""
+            who = t("The user") if decision.by == journal.user else t("The admin")
+            rejection = t("{who} {name} rejected this call, so it was not run.", who=who, name=decision.by)
+            return Outcome(sentences(rejection, reason), "denied")
         if not is_independent(tool, self._settings.folders.values()) and (rejected := _rejected_before(journal, call)):
-            advice = "Call it again if it is still right without that."
-            return Outcome(f"This call was not run, since {rejected.tool} before it was rejected. {advice}", "denied")
-        ran = [each.status for each in journal.outcomes_of(call, journal.events) if each.status in ("ok", "unknown")]
+            advice = t("Call it again if it is still right without that.")
+            return Outcome(
+                t(
+                    "This call was not run, since {tool} before it was rejected. {advice}",
+                    tool=rejected.tool,
+                    advice=advice,
+                ),
+                "denied",
+            )
+        ran = [each.status for each in journal.outcomes_of(call, journal.history) if each.status in ("ok", "unknown")]
         ruling = self._toolbox.ruling(tool, context.caller)
         why = reason_to_ask(tool, ruling, outside_content=context.outside, cut_off_before=ran[-1:] == ["unknown"])
         if why is None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ferry.errors import FerryError, NotFoundError
 from ferry.folders import open_under
+from ferry.i18n import t
 from ferry.sandbox.spec import FOLDERS, WORKSPACE
 from ferry.store.workspaces import Workspace
 
@@ -37,7 +38,7 @@ def content_of(path: str, workspace: Workspace, folders: Mapping[str, Path]) -> 
                     return file.read(LARGEST_FILE + 1)
             except FileNotFoundError:
                 return None
-    raise FerryError(f"{path} is in no folder that can be shown.")
+    raise FerryError(t("{path} is in no folder that can be shown.", path=path))
 
 
 def edited(text: str, edits: Sequence[Mapping[str, Any]]) -> str | None:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ferry.errors import FerryError
+from ferry.errors import SEE_THE_LOG, FerryError
+from ferry.i18n import for_admins, joined, sentences, t
 from ferry.schemas.checking import problems_with
 from ferry.settings.load import Settings
 from ferry.store.audit import Audit
@@ -26,7 +27,7 @@ from ferry.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
 
-MAY_HAVE_RUN = "It may or may not have taken effect."
+MAY_HAVE_RUN = t("It may or may not have taken effect.")
 
 # The tools and the context as they are at this moment: a user's groups, or a tool, can change while a task runs.
 Circumstances = Callable[[], tuple[Mapping[str, Tool], CallContext]]
@@ -34,7 +35,8 @@ Circumstances = Callable[[], tuple[Mapping[str, Tool], CallContext]]
 
 def no_such_tool(name: str, tools: Mapping[str, Tool]) -> str:
     nearest = difflib.get_close_matches(name[:100], tools, n=1, cutoff=0.5)
-    return f"There is no tool {name[:100]!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else "")
+    guess = t("Did you mean {nearest!r}?", nearest=nearest[0]) if nearest else ""
+    return sentences(t("There is no tool {name!r}.", name=name[:100]), guess)
 
 
 class Gate:
@@ -78,9 +80,10 @@ class Gate:
         """End every open call without running it."""
         for call in journal.open_calls():
             if journal.started(call):
-                self._end(journal, call, Outcome(f"The call was cut off: {why} {MAY_HAVE_RUN}", "unknown"))
+                cut_off = sentences(t("The call was cut off: {why}", why=why), MAY_HAVE_RUN)
+                self._end(journal, call, Outcome(cut_off, "unknown"))
             else:
-                self._end(journal, call, Outcome(f"The call was not run: {why}", "denied"))
+                self._end(journal, call, Outcome(t("The call was not run: {why}", why=why), "denied"))
 
     def _is_independent(self, tool: Tool) -> bool:
         return is_independent(tool, self._settings.folders.values())
@@ -111,7 +114,7 @@ class Gate:
         try:
             verdict = await self._consent.judge(journal, call, tools, context)
         except FerryError as error:
-            verdict = Outcome(f"{tool.name} was not run. {error}", "error")
+            verdict = Outcome(t("{tool} was not run. {error}", tool=tool.name, error=error), "error")
         if isinstance(verdict, Outcome):
             self._end(journal, call, verdict)
         elif isinstance(verdict, ApprovalAsked):
@@ -124,17 +127,26 @@ class Gate:
             context,
             outside=journal.holds_outside_content(call),
             model=journal.of_task(UserSaid)[0].model,
+            language=journal.of_task(UserSaid)[0].language,
             login=partial(self._passwords.login, journal.user),
         )
 
     def _refusal(self, call: Call, tools: Mapping[str, Tool], context: CallContext) -> Outcome | None:
         tool = tools.get(call.tool)
         if tool is None:
-            usable = {n: t for n, t in tools.items() if self._toolbox.ruling(t, context.caller).permission != "deny"}
+            usable = {
+                name: each
+                for name, each in tools.items()
+                if self._toolbox.ruling(each, context.caller).permission != "deny"
+            }
             return Outcome(no_such_tool(call.tool, usable), "error")
         ruling = self._toolbox.ruling(tool, context.caller)
         if ruling.permission == "deny":
-            return Outcome(f"{tool.name} is denied by the settings ({ruling.setting}), and was not run.", "denied")
+            setting = for_admins(" ({setting})", setting=ruling.setting)
+            return Outcome(
+                t("{tool} is denied by the settings{setting}, and was not run.", tool=tool.name, setting=setting),
+                "denied",
+            )
         return None
 
     async def _run(
@@ -183,13 +195,17 @@ class Gate:
             async with asyncio.timeout(tool.grants.timeout):
                 return await tool.run(call.arguments, context)
         except TimeoutError:
-            limit_set = f"{tool.grants.timeout:g} s ({tool.source}, timeout)"
-            return Outcome(f"The call timed out after {limit_set}, and was stopped. {MAY_HAVE_RUN}", "unknown")
+            limit = t("{seconds:g} s", seconds=tool.grants.timeout) + for_admins(
+                " ({table}, timeout)", table=tool.source
+            )
+            return Outcome(
+                sentences(t("The call timed out after {limit}, and was stopped.", limit=limit), MAY_HAVE_RUN), "unknown"
+            )
         except FerryError as error:
             return Outcome(str(error), "error")
         except Exception as error:
             log.exception("%s failed", tool.name)
-            text = f"The call failed inside Ferry ({type(error).__name__}). See the service's log."
+            text = sentences(t("The call failed inside Ferry ({kind}).", kind=type(error).__name__), SEE_THE_LOG)
             return Outcome(text, "unknown" if journal.started(call) else "error")
 
     def _end(
@@ -227,9 +243,11 @@ async def _misfit(call: Call, tool: Tool, user: str) -> Outcome | None:
     try:
         problems = await problems_with(call.arguments, tool.parameters, user)
     except FerryError as error:
-        return Outcome(f"{tool.name} was not run. {error}", "error")
+        return Outcome(t("{tool} was not run. {error}", tool=tool.name, error=error), "error")
     if problems:
-        return Outcome("\n".join([f"Wrong arguments for {tool.name}, so it was not run:", *problems]), "error")
+        return Outcome(
+            joined("\n", [t("Wrong arguments for {tool}, so it was not run:", tool=tool.name), *problems]), "error"
+        )
     return None
 
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from ferry.i18n import t
 from ferry.settings.tools import Folder, Permission
 from ferry.store.events import ApprovalAsked, StandingApproval
 from ferry.tools.tool import Tool
 
 STRICTEST_FIRST: tuple[Permission, ...] = ("deny", "ask", "guard", "allow")
-CHANGED = "This tool has changed since its server was checked."
-CHANGED_MEANWHILE = "This tool has changed since the call was first asked about."
-CUT_OFF_BEFORE = "The same call was cut off before, and may have run already."
-OTHER_SITE = "The browser has moved to another site since the call was first asked about."
+CHANGED = t("This tool has changed since its server was checked.")
+CHANGED_MEANWHILE = t("This tool has changed since the call was first asked about.")
+CUT_OFF_BEFORE = t("The same call was cut off before, and may have run already.")
+OTHER_SITE = t("The browser has moved to another site since the call was first asked about.")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ def rule(tool: Tool, user: str, lifted: Sequence[str] = ()) -> Ruling:
     if ruling.permission == "deny" or tool.always_asks:
         return ruling
     if tool.changed:
-        return Ruling("ask", f"changed, until `ferry tools accept {tool.source.partition('.')[2]}`")
+        return Ruling(
+            "ask", t("changed, until `ferry tools accept {partition}`", partition=tool.source.partition(".")[2])
+        )
     if ruling.permission != "allow" and (pattern := matching(tool.name, lifted)):
         return Ruling("allow", f'users.{user}.allow "{pattern}"')
     return ruling
@@ -83,7 +86,7 @@ def reason_to_ask(tool: Tool, ruling: Ruling, *, outside_content: bool, cut_off_
     if tool.changed:
         return CHANGED
     if ruling.permission == "ask":
-        return "This tool always asks first."
+        return t("This tool always asks first.")
     if ruling.permission == "guard" and outside_content:
-        return "The conversation holds outside content, which may have steered this call."
+        return t("The conversation holds outside content, which may have steered this call.")
     return None

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ferry.errors import FerryError
+from ferry.i18n import joined, t
 from ferry.store.conversations import results_prefix
 from ferry.store.workspaces import Workspace
 from ferry.tools.tool import Attachment, Outcome
@@ -45,7 +46,9 @@ async def set_aside(outcome: Outcome, workspace: Workspace, call: str, limit: in
     """Save attachments and an overlong text under `results/`, and say where in the text."""
     whole = outcome.text.encode(errors="replace")
     limit = LONGEST_DIRECT if outcome.direct else limit
-    lines, files = [excerpt(whole[: limit + 4].decode(errors="ignore"), limit)], dict(outcome.files)
+    start, files = excerpt(whole[: limit + 4].decode(errors="ignore"), limit), dict(outcome.files)
+    # The text itself where nothing was cut, since a message of Ferry's own keeps its code so.
+    lines = [outcome.text if start == outcome.text else start]
 
     async def save(what: str, name: str, content: bytes, *, as_named: bool = False) -> None:
         nonlocal outcome
@@ -56,23 +59,27 @@ async def set_aside(outcome: Outcome, workspace: Workspace, call: str, limit: in
             else:
                 await workspace.run(workspace.save, path, content)
         except FerryError as error:
-            lines.append(f"[{what} could not be saved. {error}]")
+            lines.append(t("[{what} could not be saved. {error}]", what=what, error=error))
             if as_named and outcome.status == "ok":
                 outcome = replace(outcome, status="error")
         else:
-            lines.append(f"[{what} is saved as /workspace/{path}]")
+            lines.append(t("[{what} is saved as /workspace/{path}]", what=what, path=path))
             files[path] = workspace.version_of(path)
 
     if len(whole) > limit:
         await save(
-            f"Cut short after {lines[0].count(chr(10))} whole lines. The whole result of {len(whole):,} bytes",
+            t(
+                "Cut short after {lines} whole lines. The whole result of {size:,} bytes",
+                lines=start.count("\n"),
+                size=len(whole),
+            ),
             "result.txt",
             whole,
         )
     for number, attachment in enumerate(outcome.attachments, 1):
         if isinstance(attachment, NewFile) and _WORK.fullmatch(attachment.name):
-            await save("The file", attachment.name, attachment.data, as_named=True)
+            await save(t("The file"), attachment.name, attachment.data, as_named=True)
         else:
-            await save("A file that came with the result", f"{number}-{attachment.name}", attachment.data)
-    text = "\n".join(filter(None, [*lines, *outcome.notes]))
+            await save(t("A file that came with the result"), f"{number}-{attachment.name}", attachment.data)
+    text = joined("\n", [*lines, *outcome.notes])
     return replace(outcome, text=text, attachments=(), files=files, notes=())

@@ -44,6 +44,7 @@ class CallContext:
     read_bytes: int = 3000  # How large a piece of something long the model can be given now.
     outside: bool = False  # Outside content may have steered the call.
     model: str = ""  # The one that the user chose for the task.
+    language: str = "en"  # The user's.
     login: Callable[[str], Login | None] = lambda site: None  # What the caller has stored for a site.
 
 

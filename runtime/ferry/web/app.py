@@ -4,15 +4,31 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 
 from ferry.service.client_calls import ClientCalls
+from ferry.service.status import Contacts
 from ferry.service.wiring import Service
 from ferry.web import anthropic, console, mcp, openai
-from ferry.web.api import audit, catalogue, conversations, files, folders, health, people, personal, schedules, session
+from ferry.web.api import (
+    approvals,
+    audit,
+    catalogue,
+    conversations,
+    files,
+    folders,
+    health,
+    people,
+    personal,
+    ratings,
+    schedules,
+    session,
+    skills,
+)
 from ferry.web.errors import DOCUMENTED, handle_errors
 from ferry.web.metrics import MeasureRequests, registry_of
 
 _DESCRIPTION = """\
 Send `Authorization: Bearer KEY`, with a key from `ferry key add USER`.
 A request that changes something and has no key must carry `X-Requested-With: ferry`.
+Errors, reasons and notices follow `Accept-Language`: Chinese or English.
 Times are seconds since 1970, but for the audit log's, which are ISO 8601.
 """
 
@@ -36,11 +52,25 @@ def create_app(service: Service, address: str, operator_token: str) -> FastAPI:
     app.state.address = address
     app.state.token = operator_token.encode()
     app.state.client_calls = ClientCalls(service.conversations, service.tasks, service.store, service.toolbox)
+    app.state.contacts = Contacts(service)
     app.state.metrics = registry_of(service)
     app.add_middleware(MeasureRequests, registry=app.state.metrics)
     handle_errors(app)
 
-    for routes in (conversations, files, folders, catalogue, schedules, personal, session, people, audit):
+    for routes in (
+        conversations,
+        approvals,
+        ratings,
+        files,
+        folders,
+        catalogue,
+        skills,
+        schedules,
+        personal,
+        session,
+        people,
+        audit,
+    ):
         app.include_router(routes.router, prefix="/api")
     app.include_router(health.router)
     app.include_router(openai.router)

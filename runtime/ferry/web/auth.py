@@ -9,6 +9,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from ferry.errors import ForbiddenError, NotFoundError, UsageError
+from ferry.i18n import Reader, preferred_language, t
 from ferry.service.accounts import BUILT_IN_ADMIN, UnauthorizedError
 from ferry.service.wiring import Service
 from ferry.tools.tool import Caller
@@ -37,11 +38,18 @@ Serving = Annotated[Service, Depends(_service)]
 async def refuse_cross_site(request: Request) -> None:
     """Another site can make a browser send our cookie, but not a header of its choice: Ferry allows no CORS."""
     if request.method not in {"GET", "HEAD"} and request.headers.get("X-Requested-With") != "ferry":
-        raise ForbiddenError("A request without a key must carry the header X-Requested-With: ferry.")
+        raise ForbiddenError(t("A request without a key must carry the header X-Requested-With: ferry."))
 
 
 async def _identify(
     request: Request, service: Serving, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Identity | None:
+    request.state.identity = identity = await _identity_of(request, service, bearer)
+    return identity
+
+
+async def _identity_of(
+    request: Request, service: Service, bearer: HTTPAuthorizationCredentials | None
 ) -> Identity | None:
     accounts = service.accounts
     acting_as = unquote(request.headers.get("X-Ferry-User", ""))
@@ -57,14 +65,18 @@ async def _identify(
             try:
                 return Identity(accounts.caller(acting_as or BUILT_IN_ADMIN), "socket")
             except NotFoundError as error:
-                raise UsageError(f"--user: {error}") from None
+                raise UsageError(t("--user: {error}", error=error)) from None
         caller = accounts.by_key(bearer.credentials)
         if acting_as and acting_as.lower() != caller.name.lower():
-            raise ForbiddenError(f"This key is {caller.name}'s. Only root and the service's user may act as another.")
+            raise ForbiddenError(
+                t("This key is {caller}'s. Only root and the service's user may act as another.", caller=caller.name)
+            )
         return Identity(caller, "key")
 
     if len(signed_on) > 1:
-        raise UnauthorizedError(f"The header {header} came twice. The proxy must replace it, not add to it.")
+        raise UnauthorizedError(
+            t("The header {header} came twice. The proxy must replace it, not add to it.", header=header)
+        )
     if any(signed_on):
         await refuse_cross_site(request)
         return Identity(accounts.by_sign_on(signed_on[0].encode("latin-1").decode(errors="replace")), "sso")
@@ -77,12 +89,26 @@ async def _identify(
 Identified = Annotated[Identity | None, Depends(_identify)]
 
 
+def reader_of(request: Request) -> Reader:
+    """Whoever is at the server's own terminal is told what an admin is, whomever they act as."""
+    identity: Identity | None = getattr(request.state, "identity", None)
+    admin = identity is not None and (identity.caller.admin or identity.via == "socket")
+    return Reader(preferred_language(request.headers.get("Accept-Language", "")), admin)
+
+
+async def _reader(request: Request, identity: Identified) -> Reader:
+    return reader_of(request)
+
+
+Reading = Annotated[Reader, Depends(_reader)]
+
+
 async def _who(request: Request, identity: Identified) -> Caller:
     if identity:
         return identity.caller
     if over_socket(request.scope):
-        raise UnauthorizedError("Run this with sudo, or set FERRY_KEY to a key from `sudo ferry key add USER`.")
-    raise UnauthorizedError("Sign in, or send `Authorization: Bearer KEY` with a key from `ferry key add USER`.")
+        raise UnauthorizedError(t("Run this with sudo, or set FERRY_KEY to a key from `sudo ferry key add USER`."))
+    raise UnauthorizedError(t("Sign in, or send `Authorization: Bearer KEY` with a key from `ferry key add USER`."))
 
 
 Who = Annotated[Caller, Depends(_who)]
@@ -90,7 +116,7 @@ Who = Annotated[Caller, Depends(_who)]
 
 async def _admin(who: Who) -> Caller:
     if not who.admin:
-        raise ForbiddenError(f"Only an admin may do this, and {who.name} is not one.")
+        raise ForbiddenError(t("Only an admin may do this, and {who} is not one.", who=who.name))
     return who
 
 
@@ -100,7 +126,7 @@ Admin = Annotated[Caller, Depends(_admin)]
 async def _operator(who: Admin, identity: Identified) -> Caller:
     if identity is None or identity.via != "socket":
         raise ForbiddenError(
-            "Only root and the service's user may do this, on the server itself and with no FERRY_KEY."
+            t("Only root and the service's user may do this, on the server itself and with no FERRY_KEY.")
         )
     return who
 

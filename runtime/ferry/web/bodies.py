@@ -5,6 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, model_validator
 
+from ferry.i18n import t
+
 JSON_LINES = "application/jsonl"
 
 
@@ -14,9 +16,9 @@ class Body(BaseModel, frozen=True, extra="forbid"):
     def _can_be_stored(cls, data: Any) -> Any:
         """Python's JSON reader lets through what no other reader takes back. The edge has bounded its depth."""
         if not isinstance(data, dict):
-            raise ValueError("send a JSON object, with Content-Type: application/json")
+            raise ValueError(t("send a JSON object, with Content-Type: application/json"))
         try:
             json.dumps(data, ensure_ascii=False, allow_nan=False).encode()
         except ValueError:
-            raise ValueError("it holds NaN, an infinity, or text that is not Unicode") from None
+            raise ValueError(t("it holds NaN, an infinity, or text that is not Unicode")) from None
         return data

@@ -9,6 +9,7 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
+from ferry.i18n import t
 from ferry.json_limits import JsonLimitError, require_within_limits, without_half_pairs
 from ferry.settings.service import ServiceSettings
 from ferry.store.workspaces import MB
@@ -71,14 +72,23 @@ class Edge:
     def _limited(self, scope: Scope, receive: Receive) -> Receive:
         path = scope["path"].removeprefix(scope["root_path"])
         upload = scope["method"] == "PUT" and path.startswith(("/api/files/", "/api/skills/"))
-        what, key = ("file", "max_upload_mb") if upload else ("request", "max_request_mb")
+        what, key = (t("The file"), "max_upload_mb") if upload else (t("The request"), "max_request_mb")
         limit: int = getattr(self._settings, key)
         announced = int(Headers(scope=scope).get("content-length", 0))
         received = 0
 
         def check(size: int) -> None:
             if size > limit * MB:
-                raise HTTPException(413, f"The {what} is over {limit} MB, the limit that [service] {key} sets.")
+                # Nobody is known yet, so the setting is named to all.
+                raise HTTPException(
+                    413,
+                    t(
+                        "{what} is over {limit} MB, the limit that [service] {key} sets.",
+                        what=what,
+                        limit=limit,
+                        key=key,
+                    ),
+                )
 
         async def receive_within_limit() -> Message:
             nonlocal received
@@ -107,6 +117,8 @@ class Edge:
         try:
             require_within_limits(text, MOST_VALUES)
         except JsonLimitError as error:
-            raise HTTPException(400 if other_client else 422, f"The request {error}. Send less in it.") from None
+            raise HTTPException(
+                400 if other_client else 422, t("The request {error}. Send less in it.", error=error)
+            ) from None
         # Chat clients cut their histories in the middle of an emoji, and other servers take that.
         return without_half_pairs(text).encode() if other_client else body

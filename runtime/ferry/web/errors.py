@@ -11,10 +11,13 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from ferry.errors import ConflictError, FerryError, ForbiddenError, LimitError, NotFoundError, UsageError
+from ferry.errors import ConflictError, FerryError, ForbiddenError, LimitError, NotFoundError, UsageError, unexpected
 from ferry.gateway.faults import BusyError
+from ferry.i18n import joined, t
+from ferry.i18n.fields import complaint
 from ferry.service.accounts import UnauthorizedError
 from ferry.service.throttle import SlowDownError
+from ferry.web.auth import reader_of
 
 _KINDS = {
     401: "unauthorized",
@@ -24,6 +27,7 @@ _KINDS = {
     413: "limit",
     429: "slow_down",
 }
+_FRAMEWORKS: dict[str, str] = {each: each for each in (t("Not Found"), t("Method Not Allowed"))}
 _STATUSES = {
     UsageError: 400,
     UnauthorizedError: 401,
@@ -52,7 +56,8 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 }
 
 
-def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+def refusal(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    message = reader_of(request).text(message).encode(errors="replace").decode()
     kind = _KINDS.get(status, "usage" if status < 500 else "failed")
     return JSONResponse(Refusal(error=Problem(type=kind, message=message)).model_dump(), status, headers)
 
@@ -64,22 +69,24 @@ def handle_errors(app: FastAPI) -> None:
         headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
         if isinstance(error, SlowDownError | BusyError):
             headers["Retry-After"] = str(math.ceil(error.retry_after))
-        return refusal(status, app.state.service.settings.secrets.mask(str(error)), headers)
+        return refusal(request, status, app.state.service.settings.secrets.mask(str(error)), headers)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> JSONResponse:
         # The input itself is left out: it may be a password.
-        faults = (f"{'.'.join(map(str, each['loc'][1:] or each['loc']))}: {each['msg']}" for each in error.errors()[:5])
-        return refusal(422, "; ".join(faults).replace("Value error, ", "").encode(errors="replace").decode())
+        faults = (
+            f"{'.'.join(map(str, each['loc'][1:] or each['loc']))}: " + complaint(each) for each in error.errors()[:5]
+        )
+        return refusal(request, 422, joined("; ", faults))
 
     @app.exception_handler(HTTPException)
     async def from_framework(request: Request, error: HTTPException) -> JSONResponse:
-        return refusal(error.status_code, error.detail, error.headers)
+        return refusal(request, error.status_code, _FRAMEWORKS.get(error.detail, error.detail), error.headers)
 
     @app.exception_handler(ClientDisconnect)
     async def hung_up(request: Request, error: ClientDisconnect) -> JSONResponse:
-        return refusal(400, "The request was cut short.")
+        return refusal(request, 400, t("The request was cut short."))
 
     @app.exception_handler(Exception)
-    async def unexpected(request: Request, error: Exception) -> JSONResponse:
-        return refusal(500, f"Ferry failed ({type(error).__name__}). The details are in its log: journalctl -u ferry")
+    async def crashed(request: Request, error: Exception) -> JSONResponse:
+        return refusal(request, 500, unexpected(error))

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ferry.errors import FerryError, UsageError
+from ferry.i18n import t
 from ferry.release.host.socket import short_address
 from ferry.settings.service import ServiceSettings
 
@@ -34,12 +35,20 @@ def tcp_listener(settings: ServiceSettings, site_file: Path) -> socket.socket:
         listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            fix = "Another program has that port: stop it, or set [service] port"
+            fix = t("Another program has that port: stop it, or set [service] port")
         elif error.errno == errno.EACCES:
-            fix = "Ports below 1024 need root, which the service is not. Put a proxy in front, or set [service] port"
+            fix = t("Ports below 1024 need root, which the service is not. Put a proxy in front, or set [service] port")
         else:
-            fix = "That is no address of this machine. Set [service] host"
-        raise FerryError(f"Cannot listen on {settings.host}:{settings.port}. {fix} in {site_file}.") from None
+            fix = t("That is no address of this machine. Set [service] host")
+        raise FerryError(
+            t(
+                "Cannot listen on {host}:{port}. {fix} in {site_file}.",
+                host=settings.host,
+                port=settings.port,
+                fix=fix,
+                site_file=site_file,
+            )
+        ) from None
     # Connections inherit this; without it each small piece of a stream may wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -54,8 +63,13 @@ def tls_context(settings: ServiceSettings) -> ssl.SSLContext | None:
         context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
     except OSError as error:
         raise UsageError(
-            f"service.tls_certificate: {settings.tls_certificate} with {settings.tls_key}: {error.strerror}. "
-            "They must be a matching pair in PEM, with no passphrase, that the service's user can read."
+            t(
+                "service.tls_certificate: {tls_certificate} with {tls_key}: {strerror}. They must be a matching pair "
+                "in PEM, with no passphrase, that the service's user can read.",
+                tls_certificate=settings.tls_certificate,
+                tls_key=settings.tls_key,
+                strerror=error.strerror,
+            )
         ) from None
     return context
 

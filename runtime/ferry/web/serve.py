@@ -54,7 +54,9 @@ async def listening(service: Service, *, tcp: bool = True) -> AsyncIterator[str]
             write_atomically(layout.admin_token, token, 0o600)
         stack.callback(layout.admin_token.unlink, missing_ok=True)
 
-        app = Edge(create_app(service, address, token), settings)
+        routes = create_app(service, address, token)
+        stack.push_async_callback(routes.state.contacts.close)
+        app = Edge(routes, settings)
         if port:
             await stack.enter_async_context(_serving(app, port, tls))
         await stack.enter_async_context(_serving(app, stack.enter_context(unix_listener(layout.socket)), None))

@@ -15,6 +15,7 @@ from tables.grids import Cell, Grid, NoValue, UnreadableError, show
 from tables.labels import fold, is_missing, label_key, unify
 from tables.layout import DataTable, find_table
 from tables.loading import read_grids
+from words import either, note_for_user
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,11 @@ def read_orders(path: Path, given: Mapping[str, str], sheet: str, date_order: Da
     cities = unify([show(cell) for cell in table.column(city)], lambda name: label_key(name).removesuffix("市"))
 
     orders = []
-    unread = [(row.number, f"it has {why}") for row, why in table.asides if why == "more fields than the header"]
+    unread = [
+        (row.number, either(f"it has {why}", "字段比表头多"))
+        for row, why in table.asides
+        if why == "more fields than the header"
+    ]
     for row, name, value, moment in zip(table.rows, cities, amounts.values, dates.values, strict=True):
         nameless = is_missing(name) or isinstance(row.cells[city], NoValue)
         if not nameless and value is not None and moment:
@@ -67,11 +72,11 @@ def read_orders(path: Path, given: Mapping[str, str], sheet: str, date_order: Da
             else f"{path.name} has a header but no orders."
         )
     notes = [dates.assumed] if dates.assumed else []
-    notes += table.notes
+    notes = [note_for_user(note) for note in (*notes, *table.notes)]
     if hidden := [grid.name for grid in grids if grid.hidden and grid.name != table.name]:
-        notes.append(f"Hidden sheets are not counted. 隐藏的工作表未计入: {', '.join(hidden)}")
+        notes.append(either("Hidden sheets are not counted: ", "隐藏的工作表未计入：") + ", ".join(hidden))
     if any(grid.hidden and grid.name == table.name for grid in grids):
-        notes.append(f'The sheet "{table.name}" is hidden. 该工作表已隐藏。')
+        notes.append(either(f'The sheet "{table.name}" is hidden.', f"工作表“{table.name}”是隐藏的。"))
     scale = _scale(table, amount, amounts.units)
     return Orders(orders, scale, unread, notes + _asides(table, amount, amounts.values))
 
@@ -103,7 +108,9 @@ def _choose(path: Path, grids: list[Grid], given: Mapping[str, str], sheet: str)
 
 
 def _fault(column: str, cell: Cell) -> str:
-    return f"{column} is empty" if cell == "" else f'{column} is "{show(cell)[:40]}"'
+    if cell == "":
+        return either(f"{column} is empty", f"{column}为空")
+    return either(f'{column} is "{show(cell)[:40]}"', f"{column}为“{show(cell)[:40]}”")
 
 
 def _scale(table: DataTable, amount: int, in_cells: list[str]) -> str:
@@ -129,7 +136,10 @@ def _asides(table: DataTable, amount: int, values: list[Decimal | None]) -> list
             continue
         if value is not None and min(abs(value - since), abs(value - whole)) >= Decimal("0.01"):
             notes.append(
-                f"Row {number} is a total of {value:.2f}, which differs from the orders. 该汇总行与明细不符，未计入。"
+                either(
+                    f"Row {number} is a total of {value:.2f}, which differs from the orders.",
+                    f"第 {number} 行的合计 {value:.2f} 与明细不符，未计入。",
+                )
             )
         since = Decimal(0)
     return notes

@@ -1,4 +1,4 @@
-"""The report in Markdown. It goes to the user as it is, so its words are in both languages."""
+"""The report in Markdown."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 
 from orders import Order, Orders
+from words import either
 
 PERIODS = ("day", "week", "month")
 NAMED_ROWS = 50
@@ -16,16 +17,16 @@ def report(found: Orders, period: str) -> str:
     counts = Counter(order.city for order in found.orders)
     cities = sorted(gmv, key=lambda city: (-gmv[city], city))
     table = [
-        f"| City 城市 | Orders 订单数 | GMV{f' ({found.scale})' if found.scale else ''} |",
+        either("| City | Orders | GMV", "| 城市 | 订单数 | 销售额") + (f" ({found.scale}) |" if found.scale else " |"),
         "| --- | ---: | ---: |",
         *(f"| {markdown_text(city)} | {counts[city]} | {_rounded(gmv[city], 2)} |" for city in cities),
     ]
     top = markdown_text(", ".join(city for city in cities if gmv[city] == gmv[cities[0]]))
     days = [order.day for order in found.orders]
     total = _rounded(sum(gmv.values(), Decimal(0)), 2)
-    summary = (
-        f"{top} sold the most, of {len(days)} orders worth {total} from {min(days)} to {max(days)}. "
-        f"共 {len(days)} 单，{top}销售额最高。"
+    summary = either(
+        f"{top} sold the most, of {len(days)} orders worth {total} from {min(days)} to {max(days)}.",
+        f"{min(days)} 至 {max(days)} 共 {len(days)} 单，合计 {total}，{top}销售额最高。",
     )
     parts = ["\n".join(table), _growth(found.orders, period), summary, _unread(found.unread)]
     return "\n\n".join(filter(None, [*parts, *map(markdown_text, found.notes[:NAMED_ROWS])]))
@@ -61,15 +62,15 @@ def _growth(orders: list[Order], period: str) -> str:
     for order in orders:
         periods[_period_of(order.day, period)].append(order)
     if len(periods) < 2:
-        return f"No growth to show: all orders are in one {period}. 只有一期数据，无法计算增长。"
+        return either(f"No growth to show: all orders are in one {period}.", "只有一期数据，无法计算增长。")
     earlier, last = sorted(periods)[-2:]
     before, after = _by_city(periods[earlier]), _by_city(periods[last])
     rates = {city: (after.get(city, 0) - base) / base * 100 for city, base in before.items() if base > 0}
-    lines = [f"Fastest growth 增长最快 ({earlier} → {last}):", ""]
+    lines = [either(f"Fastest growth ({earlier} → {last}):", f"增长最快（{earlier} → {last}）："), ""]
     for rank, city in enumerate(sorted(rates, key=lambda city: (-rates[city], city))[:3], 1):
         lines.append(f"{rank}. {markdown_text(city)} {'+' * (rates[city] > 0)}{_rounded(rates[city], 1)}%")
     if new := sorted(after.keys() - rates.keys()):
-        lines += ["", f"No sales before to compare with 上期无销售: {markdown_text(', '.join(new))}"]
+        lines += ["", either("No sales before to compare with: ", "上期无销售：") + markdown_text(", ".join(new))]
     return "\n".join(lines)
 
 
@@ -77,8 +78,15 @@ def _unread(rows: list[tuple[int, str]]) -> str:
     if not rows:
         return ""
     count = f"{len(rows)} rows" if len(rows) > 1 else "1 row"
-    lines = [f"**Not counted: {count} could not be read. 以下行无法读取，未计入。**", ""]
-    lines += [f"- Row {number}: {markdown_text(why)}" for number, why in rows[:NAMED_ROWS]]
+    lines = [either(f"**Not counted: {count} could not be read.**", f"**以下 {len(rows)} 行无法读取，未计入。**"), ""]
+    lines += [
+        either(f"- Row {number}: ", f"- 第 {number} 行：") + markdown_text(why) for number, why in rows[:NAMED_ROWS]
+    ]
     if rest := rows[NAMED_ROWS:]:
-        lines.append(f"- and {len(rest)} more, from row {rest[0][0]} to row {rest[-1][0]}")
+        more, first, last = len(rest), rest[0][0], rest[-1][0]
+        lines.append(
+            either(
+                f"- and {more} more, from row {first} to row {last}", f"- 另有 {more} 行，在第 {first} 至 {last} 行之间"
+            )
+        )
     return "\n".join(lines)

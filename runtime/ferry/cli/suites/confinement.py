@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 
 from ferry.cli.client import Client
 from ferry.errors import UsageError
+from ferry.i18n import t
 from ferry.settings.load import Settings, load_settings
 from ferry.settings.tools import Grants, Server, SkillGrants
 
@@ -91,6 +92,9 @@ def settings_in_force(admin: Client) -> Settings:
     started = time.time() + 1 - admin.get("/api/status")["uptime"]
     if (file if file.exists() else file.parent).stat().st_ctime > started:
         raise UsageError(
-            f"{file} has changed since Ferry started, so what its tools can reach is not known. Restart it."
+            t(
+                "{file} has changed since Ferry started, so what its tools can reach is not known. Restart it.",
+                file=file,
+            )
         )
     return settings

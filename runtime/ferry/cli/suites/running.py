@@ -15,6 +15,7 @@ from ferry.cli.suites.judging import faults_of
 from ferry.cli.suites.scratch_user import ScratchUser, scratch_user
 from ferry.cli.suites.suite import Suite, Turn
 from ferry.errors import FerryError, UsageError
+from ferry.i18n import t
 from ferry.settings.load import Settings
 
 Json = dict[str, Any]
@@ -52,10 +53,12 @@ def models_of(admin: Client, name: str | None) -> list[Json]:
     if name not in (None, "default"):
         if models := [each for each in upstreams if each["name"] == name]:
             return models
-        raise UsageError(f"--model: no upstream without groups is named {name!r}. `ferry status` lists the names.")
+        raise UsageError(
+            t("--model: no upstream without groups is named {name!r}. `ferry status` lists the names.", name=name)
+        )
     if models := [*upstreams, *filter(None, [gateway["model"]])]:
         return models
-    raise FerryError("There is no model to score. Add [[upstreams]] or [model] to site.toml, and restart.")
+    raise FerryError(t("There is no model to score. Add [[upstreams]] or [model] to site.toml, and restart."))
 
 
 @dataclass(frozen=True)
@@ -150,7 +153,7 @@ class _Exchange:
                 return
             if line.startswith("data:"):
                 yield json.loads(line.removeprefix("data:"))
-        raise FerryError("The service stopped before it had answered. See `ferry status` and its log.")
+        raise FerryError(t("The service stopped before it had answered. See `ferry status` and its log."))
 
     def _decide(self, approval: Json) -> None:
         tool = approval["tool"]

@@ -12,6 +12,7 @@ from ferry.cli.suites.scratch_user import STOPPING, remove_leftovers
 from ferry.cli.suites.suite import Suite
 from ferry.cli.suites.summary import print_summary, summarise
 from ferry.errors import FerryError, UsageError
+from ferry.i18n import t
 
 BELOW_PASS_MARK = 4
 _UNSCORED_IN_A_ROW = 3
@@ -40,7 +41,9 @@ def score(
 ) -> int:
     """Print the summary, also of a run that is cut short, and return the exit status."""
     if os.environ.get("FERRY_KEY", "").strip():
-        raise UsageError("A suite runs as users of its own, and a key cannot act as them. Use sudo, without FERRY_KEY.")
+        raise UsageError(
+            t("A suite runs as users of its own, and a key cannot act as them. Use sudo, without FERRY_KEY.")
+        )
     admin = Client()
     remove_leftovers(admin)
     model = models_of(admin, name)[0]["model"]
@@ -55,7 +58,13 @@ def score(
     try:
         for task in plan:
             if [each.verdict for each in results[-_UNSCORED_IN_A_ROW:]] == ["unscored"] * _UNSCORED_IN_A_ROW:
-                raise FerryError(f"{model} did not answer {_UNSCORED_IN_A_ROW} tasks in a row. See `ferry status`.")
+                raise FerryError(
+                    t(
+                        "{model} did not answer {unscored_in_a_row} tasks in a row. See `ferry status`.",
+                        model=model,
+                        unscored_in_a_row=_UNSCORED_IN_A_ROW,
+                    )
+                )
             results.append(result := runner.run(task))
             why = f": {'; '.join(result.faults)}" if result.faults else ""
             note(f"[{len(results)}/{len(plan)}] {task}: {result.verdict}{why}")

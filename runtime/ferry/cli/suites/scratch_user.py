@@ -11,6 +11,7 @@ from pathlib import Path
 from ferry.cli.client import Client, file_route, step
 from ferry.cli.output import note
 from ferry.errors import FerryError, NotFoundError
+from ferry.i18n import t
 from ferry.release.host.socket import open_request
 
 STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -44,7 +45,9 @@ def scratch_user(admin: Client) -> Iterator[ScratchUser]:
             try:
                 _remove(admin, name)
             except FerryError as error:
-                raise FerryError(f"{error} The user {name} is left, and the next suite's run removes it.") from None
+                raise FerryError(
+                    t("{error} The user {name} is left, and the next suite's run removes it.", error=error, name=name)
+                ) from None
 
 
 def remove_leftovers(admin: Client) -> None:

@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from ferry.errors import UsageError
+from ferry.i18n import t
 from ferry.settings.parsing import parse, read_toml
 from ferry.settings.table import Name
 
@@ -135,7 +136,9 @@ class Suite:
                 if any(fnmatchcase(label, pattern) for label in (name, task.language, task.kind))
             }
             if not found:
-                raise UsageError(f"--only: no task has the name, language or kind {pattern!r}. --list shows them.")
+                raise UsageError(
+                    t("--only: no task has the name, language or kind {pattern!r}. --list shows them.", pattern=pattern)
+                )
             chosen |= found
         return Suite(self.folder, {name: task for name, task in self.tasks.items() if name in chosen})
 
@@ -148,12 +151,22 @@ def load_suite(path: Path) -> Suite:
     """
     file = path / SUITE_FILE if path.is_dir() else path
     if not file.is_file():
-        raise UsageError(f"There is no {file}. Name a suite's folder, which holds {SUITE_FILE} and files/.")
+        raise UsageError(
+            t(
+                "There is no {file}. Name a suite's folder, which holds {suite_file} and files/.",
+                file=file,
+                suite_file=SUITE_FILE,
+            )
+        )
     data = read_toml(file)
     # First, since the keys of a later version would all be reported as unknown.
     if data.get("version") != VERSION:
         raise UsageError(
-            f"{file}: this release reads suites that start with `version = {VERSION}`. Set it, or upgrade."
+            t(
+                "{file}: this release reads suites that start with `version = {version}`. Set it, or upgrade.",
+                file=file,
+                version=VERSION,
+            )
         )
     suite = Suite(file.parent, parse(_SuiteFile, data, file).tasks)
     for name, task in suite.tasks.items():
@@ -162,9 +175,23 @@ def load_suite(path: Path) -> Suite:
             for each in map(suite.file, paths):
                 if not each.is_file():
                     raise UsageError(
-                        f"{file}: tasks.{name}.{place}: there is no file {each}. Add it, or mend the name."
+                        t(
+                            "{file}: tasks.{name}.{place}: there is no file {each}. Add it, or mend the name.",
+                            file=file,
+                            name=name,
+                            place=place,
+                            each=each,
+                        )
                     )
                 # Root reads these, and a link could hand any file of the server to the model.
                 if not each.resolve().is_relative_to(suite.folder.resolve()):
-                    raise UsageError(f"{file}: tasks.{name}.{place}: {each} links out of the suite. Copy the file in.")
+                    raise UsageError(
+                        t(
+                            "{file}: tasks.{name}.{place}: {each} links out of the suite. Copy the file in.",
+                            file=file,
+                            name=name,
+                            place=place,
+                            each=each,
+                        )
+                    )
     return suite

@@ -8,6 +8,7 @@ from ferry.gateway.engine.process import Engine
 from ferry.gateway.engine.sizing import share_of_host
 from ferry.gateway.faults import PromptTooLongError
 from ferry.gateway.wire import Json
+from ferry.i18n import t
 from ferry.settings.layout import Layout
 from ferry.turns import Turns
 
@@ -19,7 +20,7 @@ _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE = 32, 8000
 
 class Embedder:
     def __init__(self, layout: Layout, path: Path) -> None:
-        self.engine = Engine(layout, "embedding", "The embedding model")
+        self.engine = Engine(layout, "embedding", t("The embedding model"))
         self.name = path.stem
         self._path = path
         self._context = _LONGEST
@@ -60,7 +61,9 @@ class Embedder:
         if len(tokens) <= limit and len(text) <= limit * 32:
             return tokens
         if not truncate:
-            raise PromptTooLongError(f"The embedding model reads at most {limit} tokens of a text. Split the text.")
+            raise PromptTooLongError(
+                t("The embedding model reads at most {limit} tokens of a text. Split the text.", limit=limit)
+            )
         return [*tokens[:-1][: limit - 1], tokens[-1]]
 
     def _arguments(self) -> list[str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ferry.gateway.faults import ModelError
+from ferry.i18n import t
 
 _SCALARS = {kind: struct.Struct(f"<{code}") for kind, code in enumerate("BbHhIif?__Qqd") if code != "_"}
 _UINT32, _STRING, _ARRAY, _UINT64 = 4, 8, 9, 10
@@ -32,9 +33,17 @@ def read_header(path: Path) -> Header:
     try:
         return header_of(read_fields(path), path.stem)
     except OSError as error:
-        raise ModelError(f"The model {path} cannot be read: {error.strerror}. Check path in site.toml.") from None
+        raise ModelError(
+            t(
+                "The model {path} cannot be read: {strerror}. Check path in site.toml.",
+                path=path,
+                strerror=error.strerror,
+            )
+        ) from None
     except (ValueError, KeyError, OverflowError, struct.error):
-        raise ModelError(f"The model {path} is not a whole GGUF file. Copy it again, or check path.") from None
+        raise ModelError(
+            t("The model {path} is not a whole GGUF file. Copy it again, or check path.", path=path)
+        ) from None
 
 
 def read_fields(path: Path) -> dict[str, Any]:

@@ -21,11 +21,12 @@ from ferry.gateway.route import Route
 from ferry.gateway.tokens import estimate_tokens
 from ferry.gateway.upstreams.openai_wire import OpenAIWire
 from ferry.gateway.wire import Ending, Json, Pieces, Steps, Wire
+from ferry.i18n import t
 from ferry.matching.vectors import VectorCache
 from ferry.settings.gateway import Model
 from ferry.settings.layout import Layout
 
-_NAME = "The local model"
+_NAME = t("The local model")
 _COUNTS_KEPT = 20_000
 _COUNTED_AT_ONCE = 100_000  # Characters. The engine answers with every token.
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "presence_penalty")

@@ -18,6 +18,7 @@ import httpx
 from ferry.gateway.connection import Connection
 from ferry.gateway.faults import ModelError, UnavailableError
 from ferry.gateway.wire import Json
+from ferry.i18n import sentences, t
 from ferry.process import describe_exit
 from ferry.settings.layout import Layout
 
@@ -60,7 +61,7 @@ class Engine:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
-        self._fail(f"{self.connection.name} has been stopped.")
+        self._fail(t("{connection} has been stopped.", connection=self.connection.name))
         await self.connection.close()
         os.close(self._descriptor)
 
@@ -82,7 +83,7 @@ class Engine:
                 await asyncio.wait_for(ended.wait(), _DYING_SECONDS)
             if not ended.is_set():
                 raise
-            raise UnavailableError(f"{self.error} It is being started again, so ask again.") from None
+            raise UnavailableError(t("{error} It is being started again, so ask again.", error=self.error)) from None
 
     def status(self) -> Json:
         facts = {"cpu_variant": self.cpu_variant, "pid": self.pid, "restarts": max(self.starts - 1, 0)}
@@ -97,7 +98,11 @@ class Engine:
             except ModelError as error:
                 self.error = str(error)
             except OSError as error:
-                self.error = f"{self.connection.name} could not be started: {error}. Run `ferry verify`."
+                self.error = t(
+                    "{connection} could not be started: {error}. Run `ferry verify`.",
+                    connection=self.connection.name,
+                    error=error,
+                )
             log.error("%s", self.error)
             if self.state == "ready":
                 self.state = "loading"
@@ -151,11 +156,12 @@ class Engine:
                 process.kill()
             await process.wait()
             self.pid = None
-        return f"{self.connection.name}'s engine {describe_exit(status)}. {self._explain(status, output)}".strip()
+        ended = t("{name}'s engine {ended}.", name=self.connection.name, ended=describe_exit(status))
+        return sentences(ended, self._explain(status, output))
 
     def _explain(self, status: int, output: deque[bytes]) -> str:
         if status == -signal.SIGKILL:
-            return "If the host ran out of memory, lower context or parallel under [model]."
+            return t("If the host ran out of memory, lower context or parallel under [model].")
         # What it prints once it is serving may quote a prompt.
         lines = [] if self.state == "ready" else b"".join(output).decode(errors="replace").splitlines()
         return "\n".join(([line for line in lines if re.search("error|fail", line)] or lines)[-4:])

@@ -9,6 +9,7 @@ from ferry.gateway.chat import ChatRequest, Progress, Text, Usage
 from ferry.gateway.connection import Connection
 from ferry.gateway.faults import UnavailableError
 from ferry.gateway.wire import Ending, Json, Pieces, RawCall
+from ferry.i18n import t
 
 _CIRCLE, _ROUNDS = 160, 3  # These many characters, written so many times, are a model that cannot stop.
 
@@ -49,6 +50,7 @@ class Draft:
     async def complete(self, opening: str, options: Json, *, stop_circles: bool = False) -> Pieces:
         body = options | self.options | {"prompt": self.prompt + opening, "stream": True, "return_progress": True}
         self.text, self.chances, read = "", {}, 0
+        self.request.on_sent(self.prompt)
         async with aclosing(self.connection.events("completion", body)) as events:
             async for event in events:
                 if progress := event.get("prompt_progress"):
@@ -66,4 +68,6 @@ class Draft:
                     self.read += read if circling else event["timings"]["prompt_n"]
                     self.written += event["tokens_predicted"]
                     return
-        raise UnavailableError(f"{self.connection.name} ended its reply before it was complete.")
+        raise UnavailableError(
+            t("{connection} ended its reply before it was complete.", connection=self.connection.name)
+        )

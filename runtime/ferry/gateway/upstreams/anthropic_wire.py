@@ -14,6 +14,7 @@ from ferry.gateway.upstreams.concessions import Concessions, named_settings, wit
 from ferry.gateway.upstreams.looping import LoopGuard
 from ferry.gateway.upstreams.stop_reasons import conclude
 from ferry.gateway.wire import Ending, Json, Piece, Pieces, RawCall, require_few_and_short
+from ferry.i18n import t
 
 VERSION_HEADER = {"anthropic-version": "2023-06-01"}
 # The protocol requires a limit. The first is what every current Claude allows, and the others are tried in turn.
@@ -82,16 +83,17 @@ class AnthropicWire:
         return int(limit)
 
     def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
-        return self._concessions.sending(partial(self.body, request), partial(self._send, probe=probe))
+        return self._concessions.sending(partial(self.body, request), partial(self._send, request, probe=probe))
 
-    async def _send(self, body: Json, *, probe: bool) -> Pieces:
+    async def _send(self, request: ChatRequest, body: Json, *, probe: bool) -> Pieces:
+        request.on_sent(sent := json.dumps(body, ensure_ascii=False))
         reply, name = _Reply(), self._connection.name
         async with aclosing(self._connection.events(self._path, body, probe=probe)) as events:
             async for event in events:
                 try:
                     pieces = list(reply.read(event))
                 except (AttributeError, KeyError, TypeError):
-                    raise ModelError(f"{name} does not answer in Anthropic's format. Check api.") from None
+                    raise ModelError(t("{name} does not answer in Anthropic's format. Check api.", name=name)) from None
                 for piece in pieces:
                     yield piece
                 if reply.guard.tripped:
@@ -101,7 +103,7 @@ class AnthropicWire:
             for block in reply.blocks.values()
             if block["type"] == "tool_use"
         ]
-        ending = Ending(json.dumps(body, ensure_ascii=False), calls, usage=reply.usage(), thought=reply.thought())
+        ending = Ending(sent, calls, usage=reply.usage(), thought=reply.thought())
         yield conclude(ending, reply.stop_reason, name, looped=reply.guard.tripped)
 
 

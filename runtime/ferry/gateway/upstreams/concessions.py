@@ -7,6 +7,7 @@ from contextlib import aclosing
 
 from ferry.gateway.faults import ModelError, PromptTooLongError
 from ferry.gateway.wire import Ending, Json, Pieces
+from ferry.i18n import t
 
 _MOST_KEPT = 256
 # An error about what one request holds says nothing of the server, and must change no one else's requests.
@@ -55,7 +56,9 @@ class Concessions:
                             # Only now is it known that they help: an error may merely quote the request.
                             begun, self._kept = True, dict.fromkeys([*self._kept, *lasting][-_MOST_KEPT:])
                         if isinstance(piece, Ending) and trying:
-                            piece.notes += (f"The server refused this, so it was changed: {', '.join(trying)}",)
+                            piece.notes += (
+                                t("The server refused this, so it was changed: {trying}", trying=", ".join(trying)),
+                            )
                         yield piece
                 return
             except (ModelError, PromptTooLongError) as error:

@@ -15,6 +15,7 @@ from ferry.gateway.upstreams.concessions import Concessions, named_settings, wit
 from ferry.gateway.upstreams.looping import LoopGuard
 from ferry.gateway.upstreams.stop_reasons import conclude
 from ferry.gateway.wire import Ending, Json, Piece, Pieces, RawCall, require_few_and_short
+from ferry.i18n import t
 
 SAMPLING = (
     *("top_p", "top_k", "min_p", "stop", "seed", "frequency_penalty", "presence_penalty", "repetition_penalty"),
@@ -73,16 +74,17 @@ class OpenAIWire:
         return body
 
     def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
-        return self._concessions.sending(partial(self.body, request), partial(self._send, probe=probe))
+        return self._concessions.sending(partial(self.body, request), partial(self._send, request, probe=probe))
 
-    async def _send(self, body: Json, *, probe: bool) -> Pieces:
-        reply, name = _Reply(json.dumps(body, ensure_ascii=False)), self._connection.name
+    async def _send(self, request: ChatRequest, body: Json, *, probe: bool) -> Pieces:
+        request.on_sent(sent := json.dumps(body, ensure_ascii=False))
+        reply, name = _Reply(sent), self._connection.name
         async with aclosing(self._connection.events(self._path, body, probe=probe)) as events:
             async for event in events:
                 try:
                     pieces = list(reply.read(event))
                 except (AttributeError, KeyError, TypeError):
-                    raise ModelError(f"{name} does not answer in OpenAI's format. Check api.") from None
+                    raise ModelError(t("{name} does not answer in OpenAI's format. Check api.", name=name)) from None
                 for piece in pieces:
                     yield piece
                 if reply.guard.tripped:

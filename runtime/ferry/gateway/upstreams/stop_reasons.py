@@ -2,6 +2,7 @@
 
 from ferry.gateway.faults import UnavailableError
 from ferry.gateway.wire import Ending
+from ferry.i18n import t
 
 _WHOLE = {"stop", "tool_calls", "tool_call", "function_call", "end_turn", "tool_use", "stop_sequence", "stop_word"}
 _WHOLE |= {"eos", "eos_token", "end", "normal", "complete", "completed", "finished", "success", "null", "none", ""}
@@ -13,16 +14,22 @@ _FILTERED |= {"prohibited_content", "blocklist", "guardrail_intervened"}
 def conclude(ending: Ending, reason: str | None, server: str, *, looped: bool) -> Ending:
     """`reason` is None where the reply broke off. Raises: UnavailableError, where asking again may help."""
     if looped:
-        ending.cut_off, ending.stopped = True, "The model kept repeating itself, and was stopped."
+        ending.cut_off, ending.stopped = True, t("The model kept repeating itself, and was stopped.")
     elif reason is None:
-        raise UnavailableError(f"{server} ended its reply before it was complete.")
+        raise UnavailableError(t("{server} ended its reply before it was complete.", server=server))
     elif reason.lower() in _FILTERED:
         ending.filtered, ending.stopped = (
             True,
-            f"The content filter of the model's server stopped the reply ({reason}).",
+            t("The content filter of the model's server stopped the reply ({reason}).", reason=reason),
         )
     elif reason.lower() in _LENGTH:
         ending.cut_off = True
     elif reason.lower() not in _WHOLE:
-        raise UnavailableError(f"{server} ended its reply before it was complete, with the reason {reason[:60]!r}.")
+        raise UnavailableError(
+            t(
+                "{server} ended its reply before it was complete, with the reason {reason!r}.",
+                server=server,
+                reason=reason[:60],
+            )
+        )
     return ending

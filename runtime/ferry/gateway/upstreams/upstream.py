@@ -23,6 +23,7 @@ from ferry.gateway.upstreams import probing
 from ferry.gateway.upstreams.anthropic_wire import VERSION_HEADER, AnthropicWire
 from ferry.gateway.upstreams.openai_wire import OpenAIWire
 from ferry.gateway.wire import Ending, Json, Wire
+from ferry.i18n import for_admins, sentences, t
 from ferry.matching.vectors import VectorCache
 from ferry.settings.checks import CheckResult
 from ferry.settings.gateway import Upstream
@@ -58,13 +59,14 @@ class UpstreamRoute(Route):
     def __init__(self, settings: Upstream, queue: int, vectors: VectorCache | None, mask: Callable[[str], str]) -> None:
         root, self._version = split_url(settings.url)
         self.url = mask(f"{root.copy_with(userinfo=b'')}{self._version}".rstrip("/"))
-        name = f"The upstream {settings.model} at {self.url}"
+        name = t("The upstream {model} at {url}", model=settings.model, url=self.url)
         waiting = FairQueue(name, settings.concurrency, queue)
         super().__init__(name, settings.model, settings.context, waiting, settings.profile, vision=settings.vision)
         self.key = hashlib.sha256(name.encode()).hexdigest()[:12]
         self.guided = settings.tool_calls == "guided"
         self.pool, self.groups = settings.name, settings.groups
         self.error = ""
+        self.last_contact: float | None = None  # When it last answered or failed, which is what `error` tells of.
         self.not_before = 0.0  # The moment that its Retry-After named, if it sent one.
         self._settings = settings
         self._vectors = vectors
@@ -113,7 +115,18 @@ class UpstreamRoute(Route):
         facts: Json = {"model": self.model, "url": self.url, "api": self._settings.api, "context": self.context}
         facts |= {"name": self.pool, "groups": list(self.groups), "vision": self.vision}
         calls = {"tool_calls": mode} | self.calls_status()
-        return facts | {"state": state, "error": self.error} | calls | self.queue_status()
+        health = {"state": state, "error": self.error, "last_contact": self.last_contact}
+        return facts | health | calls | self.queue_status()
+
+    async def contact(self) -> None:
+        """Ask it for one token, unless it has asked to be left alone."""
+        if self.not_before <= time.monotonic():
+            try:
+                await self._probe(probing.PING)
+            except FerryError as error:
+                self.failed(error)
+            else:
+                self.answered()
 
     async def check(self, temperature: float | None) -> CheckResult:
         """`temperature` is the site's own for tasks."""
@@ -127,9 +140,11 @@ class UpstreamRoute(Route):
             self.failed(error)
             unlisted = "model name" in str(error) and "It has" not in str(error)
             served = _listed(await self._served_models()) if unlisted else ""
-            return CheckResult(name=name, status="failed", detail=f"{error}{served}", local=False)
+            return CheckResult(name=name, status="failed", detail=sentences(str(error), served), local=False)
         self.answered()
-        detail = doubt or f"{self.url} answers, with {self.status()['tool_calls']} tool calls"
+        detail = doubt or t(
+            "{url} answers, with {tool_calls} tool calls", url=self.url, tool_calls=self.status()["tool_calls"]
+        )
         return CheckResult(name=name, status="failed" if doubt else "ok", detail=detail, local=False)
 
     async def introduce(self) -> None:
@@ -143,8 +158,10 @@ class UpstreamRoute(Route):
             async for chunk in chunks:
                 if isinstance(chunk, Completion) and await self._was_cut(request, chunk.prompt_size):
                     self._cut_to = chunk.prompt_size
-                    warning = "The model's server dropped part of the prompt, so the model did not see everything."
-                    chunk = replace(chunk, warning=f"{warning} `ferry doctor` says how to mend that.")
+                    warning = t("The model's server dropped part of the prompt, so the model did not see everything.")
+                    chunk = replace(
+                        chunk, warning=sentences(warning, for_admins("`ferry doctor` says how to mend that."))
+                    )
                 yield chunk
 
     def saw_stray_close(self) -> None:
@@ -158,7 +175,7 @@ class UpstreamRoute(Route):
         """Without `rest` it keeps its place, unless it has asked to be left alone for a while."""
         if str(error) != self.error:
             log.warning("%s", error)
-        self.error = str(error)
+        self.error, self.last_contact = str(error), time.time()
         if isinstance(error, UnavailableError) and (rest or error.retry_after is not None):
             self.not_before = 0 if error.retry_after is None else time.monotonic() + error.retry_after
             self._rest = self._rest or asyncio.create_task(self._recover(error.retry_after))
@@ -167,6 +184,7 @@ class UpstreamRoute(Route):
         if self._rest:
             self._rest.cancel()
         self._rest, self.error, self.not_before, self._has_answered = None, "", 0.0, True
+        self.last_contact = time.time()
 
     @asynccontextmanager
     async def opened(self, request: ChatRequest) -> AsyncIterator[Wire]:
@@ -228,7 +246,11 @@ class UpstreamRoute(Route):
             said = await self._whole_reply(replace(request, tool_choice="required"))
         last = await self._whole_reply(probing.with_results(request, said))
         if last.stopped or not (last.text.strip() or last.calls):
-            return f"{self.name} gave no answer after a call's result. {last.stopped or 'Check its chat template.'}"
+            return t(
+                "{name} gave no answer after a call's result. {stopped}",
+                name=self.name,
+                stopped=last.stopped or t("Check its chat template."),
+            )
         return ""
 
     async def _whole_reply(self, request: ChatRequest) -> Completion:
@@ -242,15 +264,27 @@ class UpstreamRoute(Route):
             try:
                 counted = (await self._probe(request)).usage.prompt
             except PromptTooLongError as error:
-                raise ModelError(f"{self.name} has a smaller context than {self.context:,}: {error.reason}") from None
+                raise ModelError(
+                    t(
+                        "{name} has a smaller context than {context:,}: {reason}",
+                        name=self.name,
+                        context=self.context,
+                        reason=error.reason,
+                    )
+                ) from None
             if probing.was_cut(request, counted):
                 self._cut_to = counted
             elif self._cut_to < counted:
                 self._cut_to = 0
         if self._cut_to:
             raise ModelError(
-                f"{self.name} read only {self._cut_to:,} tokens of a longer prompt, and dropped the rest. Give it a "
-                f"context of {self.context:,} (for Ollama: OLLAMA_CONTEXT_LENGTH), or lower context, and restart Ferry."
+                t(
+                    "{name} read only {cut_to:,} tokens of a longer prompt, and dropped the rest. Give it a context of "
+                    "{context:,} (for Ollama: OLLAMA_CONTEXT_LENGTH), or lower context, and restart Ferry.",
+                    name=self.name,
+                    cut_to=self._cut_to,
+                    context=self.context,
+                )
             )
 
     async def _was_cut(self, request: ChatRequest, counted: int) -> bool:
@@ -261,6 +295,7 @@ class UpstreamRoute(Route):
     async def _probe(self, request: ChatRequest) -> Ending:
         async with self._minding_the_name(), aclosing(self._wire.stream(request, probe=True)) as pieces:
             said = [piece async for piece in pieces]
+        self.last_contact = time.time()
         # No probe asks about the tag, so here it is never a mention.
         text = "".join(piece.text for piece in said if isinstance(piece, Text))
         self.starts_thinking |= "</think>" in text and "<think>" not in text
@@ -275,8 +310,12 @@ class UpstreamRoute(Route):
             if not self._has_answered and (self.model in error.reason or _NO_CHANNEL.search(error.reason)):
                 served = await self._served_models()
                 if served and self.model not in served:
-                    wrong = f"{self.name} does not know that model name: {error.reason} Check model."
-                    raise ModelError(wrong + _listed(served)) from None
+                    wrong = t(
+                        "{name} does not know that model name: {reason} Check model.",
+                        name=self.name,
+                        reason=error.reason,
+                    )
+                    raise ModelError(sentences(wrong, _listed(served))) from None
             raise
 
     async def _llama_properties(self) -> Json:
@@ -292,4 +331,4 @@ class UpstreamRoute(Route):
 
 
 def _listed(models: list[str]) -> str:
-    return f" It has: {', '.join(models[:20])}." if models else ""
+    return t("It has: {names}.", names=", ".join(models[:20])) if models else ""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.release.format.manifest import (
     MANIFEST,
     SIGNATURE,
@@ -68,7 +69,7 @@ class _Member(io.RawIOBase):
         while self.read():
             pass
         if self._digest.hexdigest() != self._blob.sha256:
-            raise ValueError("its hash does not match")
+            raise ValueError(t("its hash does not match"))
 
 
 class ReleaseFile:
@@ -83,7 +84,9 @@ class ReleaseFile:
         is_update = volumes.read(0, len(MANIFEST)) == MANIFEST.encode()
         self._at = 0 if is_update else HEADER_SIZE
         if not is_update and volumes.read(0, 10) != b"#!/bin/sh\n":
-            raise FerryError(f"{self.path} is damaged at its start, or is not a .run or .update file of Ferry's.")
+            raise FerryError(
+                t("{path} is damaged at its start, or is not a .run or .update file of Ferry's.", path=self.path)
+            )
         tools = [] if is_update else [self._next(), self._next()]
         self.text, self.signature = self._document(MANIFEST), self._document(SIGNATURE)
         self.signer = signer_of(self.text, self.signature)
@@ -94,13 +97,13 @@ class ReleaseFile:
         if is_update:
             text = self._document(BASE)
             if signer_of(self.text + text, self._document(BASE_SIGNATURE)) != self.signer:
-                raise ValueError("it is signed by two keys")
+                raise ValueError(t("it is signed by two keys"))
             self.base = UpdateBase.model_validate_json(text)
             self.parts = [part for part in self.parts if part.id in self.base.carried]
         else:
             self._offsets[self.manifest.installer[0].name] = 0
             if tools != [(blob.name, blob.size) for blob in self.installer[1:]]:
-                raise ValueError("its installer is not the signed one")
+                raise ValueError(t("its installer is not the signed one"))
         self._check_framing()
 
     def _check_framing(self) -> None:
@@ -108,26 +111,26 @@ class ReleaseFile:
         self._volumes.check_length(self._at + sum(lengths) + len(END))
         for part in self.parts:
             if self._next() != (part.member, part.size):
-                raise ValueError(f"the part {part.name} is not in its place")
+                raise ValueError(t("the part {part} is not in its place", part=part.name))
         if self._volumes.read(self._at, len(END)) != END:
-            raise ValueError("its end mark is spoiled")
+            raise ValueError(t("its end mark is spoiled"))
 
     def _next(self) -> tuple[str, int]:
         block = self._volumes.read(self._at, BLOCK)
         header = tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape")
         if header.size < 0 or block != member_header(header.name, header.size):
-            raise ValueError(f"the tar header at byte {self._at:,} is spoiled")
+            raise ValueError(t("the tar header at byte {at:,} is spoiled", at=self._at))
         start = self._offsets[header.name] = self._at + BLOCK
         zeros = padding(header.size)
         if self._volumes.read(start + header.size, len(zeros)) != zeros:
-            raise ValueError(f"there are stray bytes after {header.name}")
+            raise ValueError(t("there are stray bytes after {header}", header=header.name))
         self._at = start + header.size + len(zeros)
         return header.name, header.size
 
     def _document(self, expected: str) -> bytes:
         name, size = self._next()
         if name != expected or size > _LARGEST_DOCUMENT:
-            raise ValueError(f"{expected} is not in its place")
+            raise ValueError(t("{expected} is not in its place", expected=expected))
         return self._volumes.read(self._offsets[name], size)
 
     @contextmanager
@@ -137,7 +140,7 @@ class ReleaseFile:
             yield cast("IO[bytes]", member)
             member.finish()
         except ValueError:
-            raise self._volumes.damage(f"its part {blob.name} is not as it was signed") from None
+            raise self._volumes.damage(t("its part {blob} is not as it was signed", blob=blob.name)) from None
 
     def check(self, blob: Blob) -> None:
         with self._reading(blob):

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, StringConstraints, ValidationError
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 
 FORMAT = 1
 MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
@@ -79,12 +80,16 @@ class Manifest(JsonRecord):
         try:
             data = json.loads(text)
         except RecursionError:
-            raise ValueError("nested too deeply") from None
+            raise ValueError(t("nested too deeply")) from None
         if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise FerryError(
-                f"This release is in format {data['format']}, and this Ferry reads up to format {FORMAT}. "
-                "Upgrade first to a release built with an earlier Ferry, or run `ferry uninstall`, which keeps "
-                "the data, and install the .run file."
+                t(
+                    "This release is in format {format}, and this Ferry reads up to format {other_format}. Upgrade "
+                    "first to a release built with an earlier Ferry, or run `ferry uninstall`, which keeps the data, "
+                    "and install the .run file.",
+                    format=data["format"],
+                    other_format=FORMAT,
+                )
             )
         try:
             return cls.model_validate(data)

@@ -15,6 +15,7 @@ import zstandard
 
 from ferry.errors import FerryError
 from ferry.files import write_atomically
+from ferry.i18n import t
 from ferry.release.format.manifest import Part
 
 FILE_LIST = "files.json"
@@ -64,7 +65,7 @@ def describe(tree: Path, path: str) -> FileEntry:
     if stat.S_ISLNK(found.st_mode):
         return FileEntry(path, "link", 0, os.readlink(file))  # noqa: PTH115 (a Path would respell the target)
     if not stat.S_ISREG(found.st_mode):
-        raise FerryError(f"{file} is a device, a pipe or a socket, which an image cannot hold. Remove it.")
+        raise FerryError(t("{file} is a device, a pipe or a socket, which an image cannot hold. Remove it.", file=file))
     with file.open("rb") as content:
         digest = hashlib.file_digest(content, "sha256").hexdigest()
     return FileEntry(path, "program" if found.st_mode & stat.S_IXUSR else "file", found.st_size, digest)
@@ -127,13 +128,13 @@ def tar_header(entry: FileEntry) -> tarfile.TarInfo:
 def decode_listing(listing: bytes, part: Part) -> list[FileEntry]:
     """Raises: ValueError unless this is the part's list, and each path lies in a folder listed before it."""
     if hashlib.sha256(listing).hexdigest() != part.id:
-        raise ValueError("its file list is not the signed one")
+        raise ValueError(t("its file list is not the signed one"))
     entries = [FileEntry(*row) for row in json.loads(listing)]
     folders = {""}
     for entry in entries:
         parent, _, name = entry.path.rpartition("/")
         if parent not in folders or name in ("", ".", "..") or entry.path.startswith("/"):
-            raise ValueError(f"{entry.path} lies outside its tree")
+            raise ValueError(t("{path} lies outside its tree", path=entry.path))
         if entry.kind == "folder":
             folders.add(entry.path)
     return entries
@@ -155,7 +156,7 @@ def _open(source: IO[bytes], part: Part) -> tuple[IO[bytes], bytes]:
     size = _next_member(stream)
     # No row is longer than a path and a link's target, both escaped.
     if not 0 < size <= 64 + part.files * 50_000:
-        raise ValueError("it has no file list")
+        raise ValueError(t("it has no file list"))
     return stream, stream.read(size)
 
 
@@ -177,7 +178,7 @@ def unpack_part(source: IO[bytes], part: Part, tree: Path, wanted: Callable[[Fil
         tree.mkdir(parents=True, exist_ok=True)
         for entry in decode_listing(listing, part):
             if _next_member(stream) != entry.size:
-                raise ValueError(f"{entry.path} has the wrong size")
+                raise ValueError(t("{path} has the wrong size", path=entry.path))
             if wanted is None or wanted(entry):
                 _create(f"{tree}/{entry.path}", entry, stream)
             else:

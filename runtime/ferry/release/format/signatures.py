@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from ferry.errors import FerryError
 from ferry.files import write_atomically
+from ferry.i18n import t
 from ferry.release.format.manifest import JsonRecord
 
 _TEXT = re.compile(
@@ -42,13 +43,13 @@ def signer_of(document: bytes, signature: bytes) -> Signer:
     """Raises: ValueError unless every byte of both is as it was signed."""
     found = _TEXT.fullmatch(signature.decode("ascii"))
     if found is None:
-        raise ValueError("its signature cannot be read")
+        raise ValueError(t("its signature cannot be read"))
     _verify(found["key"], found["signature"], document_message(found["signed"], document))
     keys = [found["key"]]
     for line in reversed(found["handovers"].splitlines()):
         _, old, new, proof = line.split()
         if new != keys[-1]:
-            raise ValueError("its keys do not form a chain")
+            raise ValueError(t("its keys do not form a chain"))
         _verify(old, proof, handover_message(old, new))
         keys.append(old)
     return Signer(keys[0], tuple(keys[1:]))
@@ -58,7 +59,7 @@ def _verify(key: str, signature: str, message: bytes) -> None:
     try:
         Ed25519PublicKey.from_public_bytes(bytes.fromhex(key)).verify(bytes.fromhex(signature), message)
     except InvalidSignature:
-        raise ValueError("its signature does not match") from None
+        raise ValueError(t("its signature does not match")) from None
 
 
 class TrustedKeys(JsonRecord):
@@ -72,7 +73,10 @@ class TrustedKeys(JsonRecord):
             return cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValueError):
             raise FerryError(
-                f"{path} is missing or damaged. Run `sh FILE.run install` with the installed release's file."
+                t(
+                    "{path} is missing or damaged. Run `sh FILE.run install` with the installed release's file.",
+                    path=path,
+                )
             ) from None
 
     def accepts(self, signer: Signer) -> bool:

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ferry.errors import FerryError, UsageError
+from ferry.i18n import t
 from ferry.release.format.parts import CHUNK
 
 MOST_VOLUMES = 999
@@ -32,7 +33,7 @@ class Volumes:
         self.whole = path.with_suffix("") if numbered else path
         self.is_split = numbered or (not path.exists() and volume_path(path, 1).exists())
         if not self.is_split and not path.is_file():
-            raise UsageError(f"{path} is not a file. Name a .run or .update file, or its first volume.")
+            raise UsageError(t("{path} is not a file. Name a .run or .update file, or its first volume.", path=path))
         self._files = files
         self._opened: dict[int, int] = {}
         self._volume_size = os.fstat(self._descriptor(0)).st_size
@@ -45,7 +46,9 @@ class Volumes:
             try:
                 self._opened[index] = self._files.enter_context(self._path(index).open("rb")).fileno()
             except FileNotFoundError:
-                raise FerryError(f"The volume {self._path(index)} is missing. Copy it beside the others.") from None
+                raise FerryError(
+                    t("The volume {path} is missing. Copy it beside the others.", path=self._path(index))
+                ) from None
         return self._opened[index]
 
     def read(self, offset: int, size: int) -> bytes:
@@ -63,8 +66,8 @@ class Volumes:
             yield chunk
 
     def _cut_short(self, index: int, needed: int | None = None) -> FerryError:
-        has = f": it has {self._size(index):,} bytes of {needed:,}" if needed else ""
-        return FerryError(f"{self._path(index)} is cut short{has}. Copy it again.")
+        has = t(": it has {size:,} bytes of {needed:,}", size=self._size(index), needed=needed) if needed else ""
+        return FerryError(t("{path} is cut short{has}. Copy it again.", path=self._path(index), has=has))
 
     def _size(self, index: int) -> int:
         return os.fstat(self._descriptor(index)).st_size
@@ -90,7 +93,7 @@ class Volumes:
             if self._size(index) < needed:
                 raise self._cut_short(index, needed)
             if self._size(index) > needed:
-                raise FerryError(f"{self._path(index)} is longer than it was written. Copy it again.")
+                raise FerryError(t("{path} is longer than it was written. Copy it again.", path=self._path(index)))
         self._hashes(length, total)
 
     def _hashes(self, start: int, end: int) -> tuple[int, list[str]]:
@@ -98,13 +101,13 @@ class Volumes:
         found = re.match(rb"ferry volumes of ([1-9]\d{0,17})\n((?:[0-9a-f]{64}\n)+)", table)
         hashes = found[2].decode().split()[:-1] if found else []
         if not found or table != hash_table(int(found[1]), hashes):
-            raise ValueError("it has stray bytes at its end")
+            raise ValueError(t("it has stray bytes at its end"))
         return int(found[1]), hashes
 
     def damage(self, why: str) -> FerryError:
         """The error for content that is not as it was signed, naming the volumes at fault."""
         names = ", ".join(map(str, self._spoiled())) if self.is_split else self.whole
-        return FerryError(f"{names or self.whole} is damaged: {why}. Copy it again.")
+        return FerryError(t("{names} is damaged: {why}. Copy it again.", names=names or self.whole, why=why))
 
     def _spoiled(self) -> list[Path]:
         count = max(index + 1 for index in range(MOST_VOLUMES) if self._path(index).exists())

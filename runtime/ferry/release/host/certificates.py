@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from ferry.i18n import t
 from ferry.settings.layout import Layout
 
 IMAGE_STORE = "etc/ssl/certs/ca-certificates.crt"
@@ -26,9 +27,13 @@ def merged_store(layout: Layout, warn: Callable[[str], None], host_stores: tuple
         try:
             found += [] if path.is_dir() else _from_site(path.read_bytes())
         except OSError as error:
-            warn(f"{path} is ignored: {error.strerror}. Let the service's user read it.")
+            warn(
+                t("{path} is ignored: {strerror}. Let the service's user read it.", path=path, strerror=error.strerror)
+            )
         except ValueError:
-            warn(f"{path} is ignored: it holds no certificate. Export the authority as PEM, DER or PKCS #7.")
+            warn(
+                t("{path} is ignored: it holds no certificate. Export the authority as PEM, DER or PKCS #7.", path=path)
+            )
     return "".join(map(ssl.DER_cert_to_PEM_cert, dict.fromkeys(found)))
 
 

@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from ferry.errors import FerryError, ForbiddenError, UsageError
 from ferry.files import write_atomically
+from ferry.i18n import t
 from ferry.process import SYSTEM_PATH
 from ferry.release.format.manifest import BUBBLEWRAP, MANIFEST, Interpreter, Manifest
 from ferry.release.host.certificates import merged_store
@@ -32,7 +33,7 @@ def enter(layout: Layout, warn: Callable[[str], None], *, tcp: bool, supervisor:
     """Run the service as the owner of `var`. Outside systemd it ends when its parent does."""
     parent, owner = os.getppid(), layout.var.stat()
     if os.geteuid() not in (0, owner.st_uid):
-        raise ForbiddenError(f"{layout.var} belongs to another account. Use sudo.")
+        raise ForbiddenError(t("{var} belongs to another account. Use sudo.", var=layout.var))
     release = layout.system.parent.resolve()
     layout = Layout((release / "root").resolve(), release / "root/ferry", layout.etc, layout.var)
     os.umask(0o077)
@@ -71,7 +72,7 @@ def enter(layout: Layout, warn: Callable[[str], None], *, tcp: bool, supervisor:
     if "NOTIFY_SOCKET" not in environment:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         if os.getppid() != parent:
-            raise FerryError("The command that started the service has ended.")
+            raise FerryError(t("The command that started the service has ended."))
     folders = {"system": system, "content": "/ferry", "etc": layout.etc, "var": layout.var}
     command = ["/ferry/runtime/bin/python", "-I", "-B", "-Xno_debug_ranges", "-m", "ferry.web.serve"]
     command += [f"--{name}={path}" for name, path in folders.items()] + ([] if tcp else ["--no-tcp"])
@@ -105,7 +106,9 @@ def _acting_as(owner: os.stat_result) -> Iterator[None]:
 def _check_readable(layout: Layout) -> None:
     for path in (layout.site_file, layout.secrets_file):
         if path.exists() and not os.access(path, os.R_OK, effective_ids=True):
-            raise UsageError(f"The service's user cannot read {path}. Run: chgrp ferry {path} && chmod 640 {path}")
+            raise UsageError(
+                t("The service's user cannot read {path}. Run: chgrp ferry {path} && chmod 640 {path}", path=path)
+            )
 
 
 def _host_zone() -> str | None:
@@ -130,13 +133,18 @@ def _move_into(system: Path, interpreter: Interpreter, mounts: list[str]) -> Non
         said = builder.stdout.readline().strip()
         if not said.isdigit():
             raise FerryError(
-                f"The service cannot enter its image: {said}\n"
-                "If the host forbids user namespaces, `sh FILE.run check` names the fix. After a change to "
-                "[service] sandbox, run `sudo sh FILE.run install` again, which rewrites the unit."
+                t(
+                    "The service cannot enter its image: {said}\nIf the host forbids user namespaces, `sh FILE.run "
+                    "check` names the fix. After a change to [service] sandbox, run `sudo sh FILE.run install` again, "
+                    "which rewrites the unit.",
+                    said=said,
+                )
             )
         kinds = {"mnt": _CLONE_NEWNS} if as_root else {"user": _CLONE_NEWUSER, "mnt": _CLONE_NEWNS}
         namespaces = {kind: os.open(f"/proc/{said}/ns/{name}", os.O_RDONLY) for name, kind in kinds.items()}
     setns = ctypes.CDLL(None, use_errno=True).setns
     for kind, descriptor in namespaces.items():
         if setns(descriptor, kind):
-            raise FerryError(f"The service cannot enter its image: {os.strerror(ctypes.get_errno())}.")
+            raise FerryError(
+                t("The service cannot enter its image: {strerror}.", strerror=os.strerror(ctypes.get_errno()))
+            )

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
+from ferry.i18n import t
 from ferry.release.host.installation import Installation
 from ferry.release.host.lifecycle import STAND_BY
 
@@ -53,7 +54,7 @@ def _watch(service: int) -> int | None:
 
 
 def _start_again(installation: Installation, warn: Callable[[str], None]) -> NoReturn:
-    warn("The release is being changed, or a backup restored. The service starts again afterwards.")
+    warn(t("The release is being changed, or a backup restored. The service starts again afterwards."))
     signal.signal(STAND_BY, signal.SIG_IGN)
     folder = os.open(installation.home, os.O_RDONLY)
     with suppress(OSError):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.settings.layout import SYSTEM_PREFIX, Layout
 
 UNIT_FILE = Path("/etc/systemd/system/ferry.service")
@@ -32,8 +33,11 @@ class Installation:
         installation = cls.of(Layout.of_host())
         if installation.current() is None:
             raise FerryError(
-                f"No release is installed in {installation.home}. Install one with `sh FILE.run install`. "
-                "For an install under --prefix DIR, run DIR/bin/ferry."
+                t(
+                    "No release is installed in {home}. Install one with `sh FILE.run install`. For an install under "
+                    "--prefix DIR, run DIR/bin/ferry.",
+                    home=installation.home,
+                )
             )
         return installation
 
@@ -42,7 +46,7 @@ class Installation:
         """The same, for commands that have no meaning in a container, whose one release is its root."""
         installation = cls.of_host()
         if installation.layout.system.resolve() == Path("/"):
-            raise FerryError("This Ferry is a container's image. Build another image, and keep the data's volume.")
+            raise FerryError(t("This Ferry is a container's image. Build another image, and keep the data's volume."))
         return installation
 
     @property

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ferry.errors import ConflictError, FerryError, ForbiddenError, UsageError
+from ferry.i18n import t
 from ferry.process import SYSTEM_PATH, describe_exit, last_lines
 from ferry.release.host.installation import Installation
 from ferry.release.host.socket import is_listening
@@ -48,7 +49,7 @@ def claim(layout: Layout, supervisor: int | None) -> None:
     descriptor = os.open(_lock_file(layout), os.O_RDWR | os.O_CREAT, 0o600)
     # Whoever asks whether a service is running holds it for an instant.
     if not _wait_until(lambda: _locks(descriptor, fcntl.LOCK_EX), 1):
-        raise ConflictError(f"A service is already running on {layout.var}. See `ferry status`.")
+        raise ConflictError(t("A service is already running on {var}. See `ferry status`.", var=layout.var))
     os.set_inheritable(descriptor, True)
     os.pwrite(descriptor, f"{supervisor or '':<10}\n".encode(), 0)
 
@@ -89,7 +90,13 @@ def supervisor_of(layout: Layout) -> int | None:
 
 def wait_for_end(layout: Layout) -> None:
     if not _wait_until(lambda: not is_running(layout), STOP_SECONDS):
-        raise ConflictError(f"The service on {layout.var} has not stopped in {STOP_SECONDS} s. Stop it and try again.")
+        raise ConflictError(
+            t(
+                "The service on {var} has not stopped in {stop_seconds} s. Stop it and try again.",
+                var=layout.var,
+                stop_seconds=STOP_SECONDS,
+            )
+        )
 
 
 def wait_for_return(layout: Layout) -> bool:
@@ -112,7 +119,9 @@ def any_service(layout: Layout) -> Iterator[None]:
         return
     installation = Installation.of(layout)
     if installation.current() is None:
-        raise FerryError(f"No release is installed in {installation.home}. Install one with `sh FILE.run install`.")
+        raise FerryError(
+            t("No release is installed in {home}. Install one with `sh FILE.run install`.", home=installation.home)
+        )
     environment = {"PATH": SYSTEM_PATH} | {name: os.environ[name] for name in ("TZ",) if name in os.environ}
     with tempfile.TemporaryFile(dir=layout.var) as log:
         command = [str(installation.launcher), "serve", "--no-tcp"]
@@ -124,9 +133,19 @@ def any_service(layout: Layout) -> Iterator[None]:
             if not is_listening(layout):
                 status = service.poll()
                 log.seek(0)
-                why = f"it did not answer in {START_SECONDS} s" if status is None else f"it {describe_exit(status)}"
+                why = (
+                    t("it did not answer in {start_seconds} s", start_seconds=START_SECONDS)
+                    if status is None
+                    else t("it {describe_exit}", describe_exit=describe_exit(status))
+                )
                 error = UsageError if status == UsageError.exit_status else FerryError
-                raise error(f"The service did not start: {why}.\n{last_lines(log.read().decode(errors='replace'))}")
+                raise error(
+                    t(
+                        "The service did not start: {why}.\n{last_lines}",
+                        why=why,
+                        last_lines=last_lines(log.read().decode(errors="replace")),
+                    )
+                )
             yield
         finally:
             service.terminate()

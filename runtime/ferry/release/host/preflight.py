@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ferry.i18n import t
 from ferry.release.format.manifest import Manifest, Part
 from ferry.release.host.installation import UNIT_FILE
 from ferry.release.host.unit import OLDEST_SYSTEMD
@@ -19,8 +20,8 @@ OLDEST_KERNEL = (3, 10)
 _MEMORY_BESIDE_WEIGHTS = 1 << 30
 # The default model's cache, state, checkpoints and buffers, at its context. The GGUF's header is not at hand here.
 _MEMORY_FOR_A_TOKEN = 64 << 10
-_PERSIST = "and put that setting in /etc/sysctl.d/90-ferry.conf"
-_NEEDS_OPENAT2 = (
+_PERSIST = t("and put that setting in /etc/sysctl.d/90-ferry.conf")
+_NEEDS_OPENAT2 = t(
     "this release holds Debian's build of bubblewrap, which needs the system call openat2, and that is absent or "
     "filtered out here. Run `ferry lock` with a Debian mirror that has source packages, and build again."
 )
@@ -64,9 +65,11 @@ def _result(name: str, fault: str | None, fine: str) -> CheckResult:
 
 
 def check_architecture(architecture: str, manifest: Manifest) -> CheckResult:
-    fault = (
-        f"This release is for the architecture {manifest.architecture}, and this host is {architecture}. "
-        f"Build it on a machine that is {architecture}."
+    fault = t(
+        "This release is for the architecture {architecture}, and this host is {other_architecture}. Build it on a "
+        "machine that is {other_architecture}.",
+        architecture=manifest.architecture,
+        other_architecture=architecture,
     )
     return _result("architecture", fault if architecture != manifest.architecture else None, architecture)
 
@@ -75,9 +78,13 @@ def _kernel(host: HostFacts) -> CheckResult:
     numbers = tuple(int(number) for number in re.findall(r"\d+", host.kernel)[:2])
     fault = None
     if numbers < OLDEST_KERNEL:
-        fault = f"Linux {host.kernel} is too old. Use a host with {'.'.join(map(str, OLDEST_KERNEL))} or later."
+        fault = t(
+            "Linux {kernel} is too old. Use a host with {names} or later.",
+            kernel=host.kernel,
+            names=".".join(map(str, OLDEST_KERNEL)),
+        )
     elif _lacks_openat2(host):
-        fault = f"Linux {host.kernel}: {_NEEDS_OPENAT2}"
+        fault = f"Linux {host.kernel}: " + _NEEDS_OPENAT2
     return _result("kernel", fault, f"Linux {host.kernel}")
 
 
@@ -89,33 +96,46 @@ def _lacks_openat2(host: HostFacts) -> bool:
 def _prefix(host: HostFacts, home: Path, unit: bool) -> CheckResult:
     fault = None
     if host.noexec:
-        fault = f"{home} is on a file system mounted noexec. Choose another with --prefix DIR, or remount it with exec."
+        fault = t(
+            "{home} is on a file system mounted noexec. Choose another with --prefix DIR, or remount it with exec.",
+            home=home,
+        )
     elif not host.writable:
-        fault = f"This account cannot write to {home}. Use sudo, or --prefix DIR --no-service with a folder of yours."
+        fault = t(
+            "This account cannot write to {home}. Use sudo, or --prefix DIR --no-service with a folder of yours.",
+            home=home,
+        )
     elif unit and host.private_folder:
-        fault = f"The service's user cannot pass through {host.private_folder}. Choose another --prefix, or chmod o+x."
-    return _result("prefix", fault, f"{home} is writable, and programs can run from it")
+        fault = t(
+            "The service's user cannot pass through {private_folder}. Choose another --prefix, or chmod o+x.",
+            private_folder=host.private_folder,
+        )
+    return _result("prefix", fault, t("{home} is writable, and programs can run from it", home=home))
 
 
 def check_disk(free: int, manifest: Manifest, missing: Sequence[Part], home: Path) -> CheckResult:
     # A file wastes half a block or so, and each release has folders of its own.
     needed = sum(part.unpacked + 3072 * part.files for part in missing) + sum(512 * p.files for p in manifest.parts)
-    facts = f"{size(needed)} needed, {size(free)} free in {home}"
-    fault = f"Too little disk space: {facts}. Free some, or install on another disk with --prefix DIR."
+    facts = t("{needed} needed, {free} free in {home}", needed=size(needed), free=size(free), home=home)
+    fault = t("Too little disk space: {facts}. Free some, or install on another disk with --prefix DIR.", facts=facts)
     return _result("disk", fault if missing and free < needed else None, facts)
 
 
 def _memory(host: HostFacts, manifest: Manifest, settings: Bundle) -> CheckResult:
     if not manifest.weights:
-        return _result("memory", None, f"{size(host.memory)}; the release has no model")
+        return _result("memory", None, t("{memory}; the release has no model", memory=size(host.memory)))
     needed = manifest.weights + _MEMORY_BESIDE_WEIGHTS
-    facts = f"{size(needed)} needed with the model, {size(host.memory)} in this host"
+    facts = t("{needed} needed with the model, {memory} in this host", needed=size(needed), memory=size(host.memory))
     if host.memory < needed and settings.upstreams:
-        return CheckResult(name="memory", status="skipped", detail=f"{facts}. Only the upstreams will answer.")
-    fault = f"{facts}. Add memory, build with a smaller model, or name an upstream in --site FILE."
+        return CheckResult(
+            name="memory", status="skipped", detail=t("{facts}. Only the upstreams will answer.", facts=facts)
+        )
+    fault = t("{facts}. Add memory, build with a smaller model, or name an upstream in --site FILE.", facts=facts)
     # An estimate, so it refuses no host.
     if settings.model and host.memory < (full := needed + settings.model.context * _MEMORY_FOR_A_TOKEN):
-        advice = f". A long conversation may take {size(full)}: add memory, or lower context under [model]."
+        advice = t(
+            ". A long conversation may take {full}: add memory, or lower context under [model].", full=size(full)
+        )
     else:
         advice = ""
     return _result("memory", fault if host.memory < needed else None, facts + advice)
@@ -124,51 +144,74 @@ def _memory(host: HostFacts, manifest: Manifest, settings: Bundle) -> CheckResul
 def _namespaces(host: HostFacts, settings: Bundle) -> CheckResult:
     name = "user namespaces"
     if host.namespace_error is None:
-        return _result(name, None, "allowed")
+        return _result(name, None, t("allowed"))
     if _lacks_openat2(host):
-        return CheckResult(name=name, status="skipped", detail="cannot be tried on this kernel")
+        return CheckResult(name=name, status="skipped", detail=t("cannot be tried on this kernel"))
     if not settings.service.sandbox and host.is_root:
-        detail = "Forbidden here. With sandbox = false, servers and scripts run unconfined."
+        detail = t("Forbidden here. With sandbox = false, servers and scripts run unconfined.")
         return CheckResult(name=name, status="skipped", detail=detail)
     if host.sysctls.get("user.max_user_namespaces") == 0:
-        cause = f"user.max_user_namespaces is 0. As root, run `sysctl -w user.max_user_namespaces=15000`, {_PERSIST}."
-    elif host.sysctls.get(sysctl := "kernel.unprivileged_userns_clone") == 0:
-        cause = f"{sysctl} is 0. As root, run `sysctl -w {sysctl}=1`, {_PERSIST}."
-    elif host.sysctls.get(sysctl := "kernel.apparmor_restrict_unprivileged_userns") == 1:
-        cause = f"AppArmor restricts them. As root, run `sysctl -w {sysctl}=0`, {_PERSIST}."
-    else:
-        cause = (
-            f"{host.namespace_error.rstrip('.')}. A chroot forbids them, and so does a container unless it is "
-            "started with seccomp unconfined and /proc unmasked."
+        cause = t(
+            "user.max_user_namespaces is 0. As root, run `sysctl -w user.max_user_namespaces=15000`, {persist}.",
+            persist=_PERSIST,
         )
-    otherwise = "Or do without sandboxes: install as root with --site FILE, holding [service] sandbox = false."
-    return _result(name, f"The sandboxes need them, and this host forbids them: {cause} {otherwise}", "")
+    elif host.sysctls.get(sysctl := "kernel.unprivileged_userns_clone") == 0:
+        cause = t("{sysctl} is 0. As root, run `sysctl -w {sysctl}=1`, {persist}.", sysctl=sysctl, persist=_PERSIST)
+    elif host.sysctls.get(sysctl := "kernel.apparmor_restrict_unprivileged_userns") == 1:
+        cause = t(
+            "AppArmor restricts them. As root, run `sysctl -w {sysctl}=0`, {persist}.", sysctl=sysctl, persist=_PERSIST
+        )
+    else:
+        cause = t(
+            "{namespace_error}. A chroot forbids them, and so does a container unless it is started with seccomp "
+            "unconfined and /proc unmasked.",
+            namespace_error=host.namespace_error.rstrip("."),
+        )
+    otherwise = t("Or do without sandboxes: install as root with --site FILE, holding [service] sandbox = false.")
+    return _result(
+        name,
+        t("The sandboxes need them, and this host forbids them: {cause} {otherwise}", cause=cause, otherwise=otherwise),
+        "",
+    )
 
 
 def _systemd(host: HostFacts, unit: bool) -> CheckResult:
     if not unit:
-        return CheckResult(name="systemd", status="skipped", detail="not needed with --no-service")
+        return CheckResult(name="systemd", status="skipped", detail=t("not needed with --no-service"))
     fault = None
     if host.systemd is None:
-        fault = "This host was not booted by systemd. Install with --no-service, and run `ferry serve` yourself."
+        fault = t("This host was not booted by systemd. Install with --no-service, and run `ferry serve` yourself.")
     elif host.systemd < OLDEST_SYSTEMD:
-        fault = f"systemd {host.systemd} is older than {OLDEST_SYSTEMD}. Install with --no-service."
+        fault = t(
+            "systemd {systemd} is older than {oldest_systemd}. Install with --no-service.",
+            systemd=host.systemd,
+            oldest_systemd=OLDEST_SYSTEMD,
+        )
     elif not host.is_root:
-        fault = "Only root can create the service. Use sudo, or --prefix DIR --no-service."
+        fault = t("Only root can create the service. Use sudo, or --prefix DIR --no-service.")
     elif host.foreign_unit:
-        fault = f"{UNIT_FILE} belongs to another installation. Uninstall that one, or use --no-service."
-    return _result("systemd", fault, f"version {host.systemd}")
+        fault = t(
+            "{unit_file} belongs to another installation. Uninstall that one, or use --no-service.", unit_file=UNIT_FILE
+        )
+    return _result("systemd", fault, t("version {systemd}", systemd=host.systemd))
 
 
 def _port(host: HostFacts, settings: Bundle, unit: bool) -> CheckResult:
     address = f"{settings.service.host}:{settings.service.port}"
-    fix = "under [service] in site.toml, and pass that file with --site FILE"
+    fix = t("under [service] in site.toml, and pass that file with --site FILE")
     lowest = host.sysctls.get("net.ipv4.ip_unprivileged_port_start", 1024)
     fault = None
     if 0 < settings.service.port < lowest and (unit or not host.is_root):
-        fault = f"Only root may listen on {address}, and the service is not root. Set a port from {lowest} up {fix}."
+        fault = t(
+            "Only root may listen on {address}, and the service is not root. Set a port from {lowest} up {fix}.",
+            address=address,
+            lowest=lowest,
+            fix=fix,
+        )
     elif host.port_error and host.port_error.errno == errno.EADDRINUSE:
-        fault = f"{address} is taken. Stop the program that has it, or set another port {fix}."
+        fault = t(
+            "{address} is taken. Stop the program that has it, or set another port {fix}.", address=address, fix=fix
+        )
     elif host.port_error:
-        fault = f"{address} is not an address of this host. Set another host {fix}."
+        fault = t("{address} is not an address of this host. Set another host {fix}.", address=address, fix=fix)
     return _result("port", fault, address)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ferry.errors import ConflictError, FerryError, ForbiddenError, LimitError, NotFoundError, UsageError
+from ferry.i18n import language_of_locale, t
 from ferry.release.host.installation import Installation
 from ferry.settings.layout import Layout
 
@@ -48,10 +49,12 @@ def _connect(layout: Layout, timeout: float | None) -> socket.socket:
             connection.connect(address)
     except (FileNotFoundError, ConnectionRefusedError):
         connection.close()
-        raise NotRunningError(f"The service is not running. Start it with: {start_command(layout)}") from None
+        raise NotRunningError(
+            t("The service is not running. Start it with: {start_command}", start_command=start_command(layout))
+        ) from None
     except PermissionError:
         connection.close()
-        raise ForbiddenError(f"This account cannot reach {layout.socket}. Use sudo.") from None
+        raise ForbiddenError(t("This account cannot reach {socket}. Use sudo.", socket=layout.socket)) from None
     connection.settimeout(timeout)
     return connection
 
@@ -72,12 +75,17 @@ def is_listening(layout: Layout) -> bool:
 def _credentials(layout: Layout) -> dict[str, str]:
     key = os.environ.get("FERRY_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
-        raise UsageError("FERRY_KEY is not a key. Set it to what `ferry key add NAME` printed.")
+        raise UsageError(t("FERRY_KEY is not a key. Set it to what `ferry key add NAME` printed."))
     if not key:
         # Only root and the service's own user can read it, which is what makes them admins.
         with suppress(PermissionError, FileNotFoundError):
             key = layout.admin_token.read_text(encoding="ascii").strip()
     return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def _language() -> dict[str, str]:
+    """English is what a server's locale is when nobody chose one, so it is not passed on as a choice."""
+    return {"Accept-Language": "zh"} if language_of_locale() == "zh" else {}
 
 
 @contextmanager
@@ -100,15 +108,17 @@ def open_request(
     try:
         # A refusal can come before the whole body is sent, and says more than the broken pipe.
         with suppress(BrokenPipeError, ConnectionResetError):
-            connection.request(method, path, body, {**_credentials(layout), **(headers or {})})
+            connection.request(method, path, body, {**_credentials(layout), **_language(), **(headers or {})})
         with connection.getresponse() as response:
             if response.status >= 400:
                 raise _refusal(response)
             yield response
     except (http.client.HTTPException, ConnectionResetError):
-        raise CutOffError("The service stopped before it had answered. See `ferry status` and its log.") from None
+        raise CutOffError(t("The service stopped before it had answered. See `ferry status` and its log.")) from None
     except TimeoutError:
-        raise FerryError(f"The service did not answer {path} in {timeout} s. See its log.") from None
+        raise FerryError(
+            t("The service did not answer {path} in {timeout} s. See its log.", path=path, timeout=timeout)
+        ) from None
     finally:
         connection.close()
 
@@ -118,7 +128,9 @@ def _refusal(response: http.client.HTTPResponse) -> FerryError:
         error = json.load(response)["error"]
         return _ERRORS.get(error["type"], FerryError)(error["message"])
     except (ValueError, KeyError, TypeError):
-        return FerryError(f"The service answered {response.status} {response.reason}. See its log.")
+        return FerryError(
+            t("The service answered {status} {reason}. See its log.", status=response.status, reason=response.reason)
+        )
 
 
 def request(

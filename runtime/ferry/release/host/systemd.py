@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ferry.errors import FerryError
 from ferry.files import write_atomically
+from ferry.i18n import t
 from ferry.process import SYSTEM_PATH, run
 from ferry.release.host.installation import SERVICE_USER, UNIT_FILE, Installation
 from ferry.release.host.unit import START_SECONDS, STOP_SECONDS, unit_text
@@ -27,7 +28,9 @@ def service_user(installation: Installation) -> pwd.struct_passwd:
     """The service's account, which is made if need be."""
     with suppress(KeyError):
         return pwd.getpwnam(SERVICE_USER)
-    hint = f"Create a system user and a group, both named {SERVICE_USER}, and run this again."
+    hint = t(
+        "Create a system user and a group, both named {service_user}, and run this again.", service_user=SERVICE_USER
+    )
     if shutil.which("useradd", path=SYSTEM_PATH):
         shell = shutil.which("nologin", path=SYSTEM_PATH) or "/bin/false"
         options = ["--system", "--user-group", "--no-create-home", "--shell", shell]
@@ -75,7 +78,9 @@ def start(*, again: bool) -> None:
     if run(["systemctl", verb, UNIT], timeout=START_SECONDS + STOP_SECONDS + 30, check=False).returncode:
         run(["journalctl", "--sync"], check=False)
         log = run(["journalctl", "--unit", UNIT, "--lines", "15", "--output", "cat", "--no-pager"], check=False)
-        raise FerryError(f"The service did not start. The end of `journalctl -u ferry`:\n{log.stdout.strip()}")
+        raise FerryError(
+            t("The service did not start. The end of `journalctl -u ferry`:\n{stdout}", stdout=log.stdout.strip())
+        )
 
 
 def stop() -> None:

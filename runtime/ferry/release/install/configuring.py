@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ferry.errors import ConflictError, ForbiddenError
 from ferry.files import write_atomically
+from ferry.i18n import t
 from ferry.release.host import systemd
 from ferry.release.host.installation import SYSTEM_COMMAND, Installation
 from ferry.release.host.launcher import launcher_script
@@ -43,7 +44,9 @@ def refuse_occupied(installation: Installation, *, unit: bool) -> None:
     elif unit and not installation.layout.site_file.exists():
         foreign += var.glob("*")
     if foreign:
-        raise ConflictError(f"{foreign[0]} is not Ferry's, and is in the way. Move it, or choose another --prefix.")
+        raise ConflictError(
+            t("{foreign} is not Ferry's, and is in the way. Move it, or choose another --prefix.", foreign=foreign[0])
+        )
 
 
 def write_launcher(installation: Installation) -> None:
@@ -98,12 +101,14 @@ def uninstall(installation: Installation, say: Say) -> list[Path]:
     """Remove everything but the data, and return where that is."""
     layout = installation.layout
     if installation.has_unit and os.geteuid() != 0:
-        raise ForbiddenError("Only root can remove the service. Use sudo.")
+        raise ForbiddenError(t("Only root can remove the service. Use sudo."))
     with exclusively(installation, say):
         if installation.has_unit:
             systemd.remove_unit()
         if is_running(layout):
-            raise ConflictError(f"`{installation.command} serve` is still running. Stop it, then uninstall.")
+            raise ConflictError(
+                t("`{command} serve` is still running. Stop it, then uninstall.", command=installation.command)
+            )
         if installation.prefix is None:
             SYSTEM_COMMAND.unlink(missing_ok=True)
         for file in (installation.launcher, installation.trust_file, installation.pending_file):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ferry.errors import ConflictError
+from ferry.i18n import t
 from ferry.release.format.archive import ReleaseFile
 from ferry.release.format.manifest import MANIFEST, SIGNATURE
 from ferry.release.host.installation import SYSTEM_COMMAND, Installation
@@ -12,7 +13,7 @@ from ferry.release.host.launcher import launcher_script, write_release_script
 def unpack_root(file: ReleaseFile, root: Path) -> None:
     """It is laid out as a system install whose one release has the container's root for its own."""
     if root.exists() and any(root.iterdir()):
-        raise ConflictError(f"{root} is not empty. Name a new folder.")
+        raise ConflictError(t("{root} is not empty. Name a new folder.", root=root))
     file.check_all()
     for part in file.parts:
         file.unpack(part, root)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ferry.errors import ConflictError, FerryError, UsageError
+from ferry.i18n import t
 from ferry.release.format.archive import ReleaseFile
 from ferry.release.format.signatures import TrustedKeys
 from ferry.release.host import systemd
@@ -61,7 +62,7 @@ class _Proposed(Layout):
 def _proposed_settings(file: ReleaseFile, options: InstallOptions) -> Settings:
     for given in (options.site, options.secrets):
         if given and not given.is_file():
-            raise UsageError(f"{given} is not a file.")
+            raise UsageError(t("{given} is not a file.", given=given))
     layout, content = options.installation.layout, options.tools / "ferry"
     content.mkdir(exist_ok=True)
     (content / "bundle.json").write_text(json.dumps(file.manifest.bundle), encoding="utf-8")
@@ -74,7 +75,7 @@ def check_host(file: ReleaseFile, options: InstallOptions) -> tuple[Settings, li
     installation, settings = options.installation, _proposed_settings(file, options)
     # These separate or stand for something in the loader's path, or in a unit file.
     if odd := [each for each in str(installation.home) if each in ":;$\\\"'" or not each.isprintable()]:
-        raise UsageError(f"The prefix cannot hold the character {odd[0]!r}. Choose another.")
+        raise UsageError(t("The prefix cannot hold the character {odd!r}. Choose another.", odd=odd[0]))
     host = probe_host(installation, options.tools, file.manifest.interpreter, settings.service, options.unit)
     missing = missing_parts(installation, file.manifest)
     return settings, run_preflight(host, file.manifest, settings, missing, installation.home, unit=options.unit)
@@ -88,22 +89,28 @@ def install(file: ReleaseFile, options: InstallOptions, say: Say) -> InstallResu
         current = installation.current()
         if current not in (None, file.release):
             raise ConflictError(
-                f"Release {current} is installed here, and this file holds {file.release}. "
-                f"To change to it, run: {installation.command} upgrade {file.path}"
+                t(
+                    "Release {current} is installed here, and this file holds {release}. To change to it, run: "
+                    "{command} upgrade {path}",
+                    current=current,
+                    release=file.release,
+                    command=installation.command,
+                    path=file.path,
+                )
             )
         refuse_occupied(installation, unit=unit)
         settings, findings = check_host(file, options)
         say(check_lines(findings))
         # Without a unit nothing listens yet, so the port can still be changed.
         if faults := [each.name for each in failures(findings) if unit or each.name != "port"]:
-            raise FerryError(f"This host is not ready ({', '.join(faults)}). Nothing was changed.")
+            raise FerryError(t("This host is not ready ({faults}). Nothing was changed.", faults=", ".join(faults)))
 
         repaired = _put_in_place(installation, file, say)
         resettled = prepare_site(installation, options.site, options.secrets, unit=unit)
         systemd.relabel(installation.home, layout.etc, layout.var)
         rewritten = configure(installation, unit=unit)
         if unit:
-            say("Starting ferry.service")
+            say(t("Starting ferry.service"))
             systemd.enable()
             systemd.start(again=repaired or resettled or rewritten)
         elif repaired:
@@ -115,7 +122,7 @@ def install(file: ReleaseFile, options: InstallOptions, say: Say) -> InstallResu
             link = as_admin(layout, "/api/setup-link")["link"]
             if not options.checks:
                 return InstallResult(settings, setup_link=link)
-            say("Running the checks")
+            say(t("Running the checks"))
             return InstallResult(settings, run_checks(layout, "rehearsal" if options.rehearsal else "all"), link)
 
 
@@ -124,12 +131,15 @@ def _put_in_place(installation: Installation, file: ReleaseFile, say: Say) -> bo
     folder, manifest = installation.releases / file.release, file.manifest
     faults = []
     if installation.current():
-        say(f"Release {file.release} is already installed. Verifying it")
+        say(t("Release {release} is already installed. Verifying it", release=file.release))
         faults = faults_in_tree(installation, manifest, folder / "root")
         if faults:
-            say(f"Repairing it: {faults[0].path} {faults[0].what}" + (", and more" if faults[1:] else ""))
+            say(
+                t("Repairing it: {path} {what}", path=faults[0].path, what=faults[0].what)
+                + (t(", and more") if faults[1:] else "")
+            )
     else:
-        say(f"Verifying and unpacking {size(sum(part.unpacked for part in file.parts))}")
+        say(t("Verifying and unpacking {sum}", sum=size(sum(part.unpacked for part in file.parts))))
     store(installation, file, spoiled=[fault.part for fault in faults if fault.part], relink=bool(faults))
     try:
         trust = TrustedKeys.load(installation.trust_file)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ferry.errors import FerryError, ForbiddenError
 from ferry.files import write_atomically
+from ferry.i18n import t
 from ferry.release.format.archive import ReleaseFile
 from ferry.release.format.manifest import MANIFEST, SIGNATURE, Manifest, Part
 from ferry.release.format.parts import FILE_LIST, FileEntry, decode_listing, walk
@@ -25,14 +26,14 @@ Say = Callable[[str], None]
 def exclusively(installation: Installation, say: Say) -> Iterator[None]:
     """Be the only one who changes the releases, with nothing left over from one who was killed."""
     if not os.access(installation.home, os.W_OK):
-        raise ForbiddenError(f"This account cannot change {installation.home}. Use sudo.")
+        raise ForbiddenError(t("This account cannot change {home}. Use sudo.", home=installation.home))
     folder = os.open(installation.home, os.O_RDONLY | os.O_DIRECTORY)
     umask = os.umask(0o022)
     try:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            say("Another install, upgrade or rollback is under way here. Waiting for it to end.")
+            say(t("Another install, upgrade or rollback is under way here. Waiting for it to end."))
             fcntl.flock(folder, fcntl.LOCK_EX)
         _sweep(installation)
         try:
@@ -43,8 +44,11 @@ def exclusively(installation: Installation, say: Say) -> Iterator[None]:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise FerryError(
-            f"The disk that holds {error.filename or installation.home} is full. Nothing is lost. "
-            "Free some space and run the same command again."
+            t(
+                "The disk that holds {filename} is full. Nothing is lost. Free some space and run the same command "
+                "again.",
+                filename=error.filename or installation.home,
+            )
         ) from None
     finally:
         os.umask(umask)
@@ -82,7 +86,9 @@ def load_manifest(installation: Installation, release: str) -> Manifest:
     try:
         return Manifest.decode(path.read_bytes())
     except ValueError:
-        raise FerryError(f"{path} is damaged. Run `sh FILE.run install` with that release's file.") from None
+        raise FerryError(
+            t("{path} is damaged. Run `sh FILE.run install` with that release's file.", path=path)
+        ) from None
 
 
 def missing_parts(installation: Installation, manifest: Manifest) -> list[Part]:
@@ -93,7 +99,13 @@ def store(installation: Installation, file: ReleaseFile, spoiled: Iterable[Part]
     """Check every byte of `file`, and put its release beside the others. `spoiled` parts are unpacked afresh."""
     wanted = {part.id: part for part in (*missing_parts(installation, file.manifest), *spoiled)}
     if absent := [part.name for part in wanted.values() if part not in file.parts]:
-        raise FerryError(f"{file.path} lacks {', '.join(absent)}, and so does this host. Bring the whole .run file.")
+        raise FerryError(
+            t(
+                "{path} lacks {absent}, and so does this host. Bring the whole .run file.",
+                path=file.path,
+                absent=", ".join(absent),
+            )
+        )
     staged = {key: _staging(installation) for key in wanted}
 
     def take(part: Part) -> None:
@@ -161,8 +173,12 @@ def _link_tree(installation: Installation, manifest: Manifest, root: Path) -> No
                     made.add(entry.path)
         except (ValueError, FileNotFoundError) as error:
             raise FerryError(
-                f"The installed part {part.name} is damaged: {error}. "
-                "Run `sh FILE.run install` with the installed release's file to repair it."
+                t(
+                    "The installed part {part} is damaged: {error}. Run `sh FILE.run install` with the installed "
+                    "release's file to repair it.",
+                    part=part.name,
+                    error=error,
+                )
             ) from None
 
 

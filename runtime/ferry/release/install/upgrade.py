@@ -11,6 +11,7 @@ from typing import Literal
 
 from ferry.errors import ConflictError, FerryError, ForbiddenError
 from ferry.files import write_atomically
+from ferry.i18n import t
 from ferry.process import run
 from ferry.release.format.archive import ReleaseFile
 from ferry.release.format.manifest import JsonRecord
@@ -56,14 +57,14 @@ class _Switch:
     def __init__(self, installation: Installation, say: Say) -> None:
         self._installation, self._say = installation, say
         if installation.has_unit and os.geteuid() != 0:
-            raise ForbiddenError("Only root can restart the service. Use sudo.")
+            raise ForbiddenError(t("Only root can restart the service. Use sudo."))
         self.by_systemd = installation.has_unit and not systemd.was_stopped()
         self.paused = False
 
     def to(self, release: str) -> None:
         installation = self._installation
         if is_running(installation.layout):
-            self._say(f"Letting running calls finish, then starting {release}")
+            self._say(t("Letting running calls finish, then starting {release}", release=release))
         if not self.by_systemd:
             self.paused |= stand_by(installation.layout)
         # A running service does not notice: it has its own release mounted.
@@ -90,7 +91,7 @@ def _switching(installation: Installation, say: Say) -> Iterator[_Switch]:
             yield switch
     finally:
         if switch and switch.paused and not wait_for_return(installation.layout):
-            say(f"`{installation.command} serve` has not come back. See its output.")
+            say(t("`{command} serve` has not come back. See its output.", command=installation.command))
 
 
 def _unfinished(installation: Installation) -> PendingChange | None:
@@ -114,7 +115,10 @@ def upgrade(
         room = check_disk(free_bytes(installation.home), file.manifest, missing, installation.home)
         if room.status == "failed":
             raise FerryError(room.detail)
-        say(f"Verifying {file.path}" + (f" and unpacking {', '.join(p.name for p in missing)}" if missing else ""))
+        say(
+            t("Verifying {path}", path=file.path)
+            + (t(" and unpacking {names}", names=", ".join(p.name for p in missing)) if missing else "")
+        )
         store(installation, file)
         if old == new:
             return ChangeResult(old, new)
@@ -137,7 +141,7 @@ def _try(installation: Installation, switch: _Switch, old: str, new: str, say: S
     layout = installation.layout
     try:
         with switch.serving(new):
-            say("Running the checks")
+            say(t("Running the checks"))
             results = run_checks(layout)
             failed = [each for each in failures(results) if each.local]
             if not failed:
@@ -147,13 +151,21 @@ def _try(installation: Installation, switch: _Switch, old: str, new: str, say: S
         raise _go_back(installation, switch, old, new, str(error)) from None
 
     # Asking the old release only now keeps the usual upgrade quick, and gives the answer for the host as it is today.
-    say(f"{', '.join(each.name for each in failed)} failed. Finding out whether {old} does better")
+    say(
+        t(
+            "{names} failed. Finding out whether {old} does better",
+            names=", ".join(each.name for each in failed),
+            old=old,
+        )
+    )
     with switch.serving(old):
         passed = {each.name for each in run_checks(layout, "local") if each.status == "ok"}
         if worse := [each for each in failed if each.name in passed]:
             names = ", ".join(each.name for each in worse)
             record(layout, "upgrade", {"from": old, "to": new, "failed": names}, "undone")
-            raise _undone(installation, old, new, f"These checks passed before:\n{check_lines(worse)}")
+            raise _undone(
+                installation, old, new, t("These checks passed before:\n{check_lines}", check_lines=check_lines(worse))
+            )
     with switch.serving(new):
         record(layout, "upgrade", {"from": old, "to": new})
     return results
@@ -177,15 +189,19 @@ def _go_back(
         with switch.serving(old):
             record(installation.layout, action, {"from": old, "to": new, "failed": "the service"}, "undone")
     except FerryError as error:
-        why += f"\nThe service does not start on {old} either, so the cause lies with the host or its settings."
-        why += "" if str(error) in why else f"\n{error}"
+        why += t(
+            "\nThe service does not start on {old} either, so the cause lies with the host or its settings.", old=old
+        )
+        why += "" if str(error) in why else "\n" + str(error)
     return _undone(installation, old, new, why)
 
 
 def _undone(installation: Installation, old: str, new: str, why: str) -> FerryError:
     prune(installation, history(installation))
     installation.pending_file.unlink()
-    return FerryError(f"Release {new} does not work here, so Ferry went back to {old}. {why}")
+    return FerryError(
+        t("Release {new} does not work here, so Ferry went back to {old}. {why}", new=new, old=old, why=why)
+    )
 
 
 def rollback(installation: Installation, say: Say) -> ChangeResult:
@@ -195,7 +211,9 @@ def rollback(installation: Installation, say: Say) -> ChangeResult:
         if not (change and (change.action, change.new) == ("rollback", current)):
             previous = installation.previous(current)
             if previous is None:
-                raise ConflictError(f"There is no release before {current} on this host to go back to.")
+                raise ConflictError(
+                    t("There is no release before {current} on this host to go back to.", current=current)
+                )
             if is_running(installation.layout):
                 # With a mistake in site.toml, the service would stop and neither release would start.
                 load_settings(installation.layout)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.release.format.manifest import MANIFEST, SIGNATURE, Manifest, Part, release_id
 from ferry.release.format.parts import FILE_LIST, FileEntry, describe, walk
 from ferry.release.format.signatures import TrustedKeys, signer_of
@@ -29,10 +30,10 @@ def verify_installed(installation: Installation, release: str) -> list[Fault]:
     try:
         signer = signer_of(text, (folder / SIGNATURE).read_bytes())
     except ValueError:
-        return [Fault(folder / MANIFEST, "does not match its signature")]
+        return [Fault(folder / MANIFEST, t("does not match its signature"))]
     manifest = load_manifest(installation, release)
     if not TrustedKeys.load(installation.trust_file).knows(signer) or release_id(manifest, text) != release:
-        return [Fault(folder / MANIFEST, "is not the one that was installed")]
+        return [Fault(folder / MANIFEST, t("is not the one that was installed"))]
     faults = faults_in_tree(installation, manifest, folder / "root")
     if (folder / "ferry").read_bytes() != release_script(folder / "root", manifest.interpreter).encode():
         faults.append(Fault(folder / "ferry", "changed"))
@@ -65,7 +66,7 @@ def _compare(installation: Installation, root: Path, expected: tuple[FileEntry, 
         if entry.kind in ("file", "program"):
             found = path.stat()
             if found.st_mode & 0o6022:
-                return Fault(path, "has a wider mode", part)
+                return Fault(path, t("has a wider mode"), part)
             # The next release links to the part's copy, so where the two have parted, both must be right.
             tree = installation.parts / part.id / "tree"
             if not os.path.samestat(found, (tree / entry.path).lstat()) and describe(tree, entry.path) != entry:

@@ -12,6 +12,7 @@ from email.utils import formatdate
 from pathlib import PurePosixPath
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.service.notify import wording
 from ferry.settings.agent import UserSettings
 from ferry.settings.notify import MailSettings
@@ -36,7 +37,9 @@ def recipient(user: str, settings: MailSettings, users: Mapping[str, UserSetting
         return own.email
     address = user if "@" in user else f"{user}@{settings.domain or ''}"
     if not re.fullmatch(r"[\w.-]+@[\w.-]+", address, re.ASCII):
-        raise UndeliverableError(f"{user} has no mail address. Set [notify.mail] domain, or [users.NAME] email.")
+        raise UndeliverableError(
+            t("{user} has no mail address. Set [notify.mail] domain, or [users.NAME] email.", user=user)
+        )
     return address
 
 
@@ -91,21 +94,41 @@ def session(settings: MailSettings, trust: ssl.SSLContext) -> Iterator[smtplib.S
             with suppress(OSError):
                 server.quit()
     except (OSError, UnicodeError) as error:
-        raise _explained(error, f"The mail server {host}:{port}") from None
+        raise _explained(error, t("The mail server {host}:{port}", host=host, port=port)) from None
 
 
 def _explained(error: Exception, server: str) -> FerryError:
     match error:
         case smtplib.SMTPAuthenticationError() | UnicodeError():
-            return FerryError(f"{server} did not take the login. Check [notify.mail] user and password.")
+            return FerryError(
+                t("{server} did not take the login. Check [notify.mail] user and password.", server=server)
+            )
         case smtplib.SMTPNotSupportedError():
-            return FerryError(f"{server}: {error} Check [notify.mail] security, port and user.")
+            return FerryError(
+                t("{server}: {error} Check [notify.mail] security, port and user.", server=server, error=error)
+            )
         case ssl.SSLCertVerificationError():
-            return FerryError(f"{server} is not trusted: {error.verify_message}. Put its authority in the ca folder.")
+            return FerryError(
+                t(
+                    "{server} is not trusted: {verify_message}. Put its authority in the ca folder.",
+                    server=server,
+                    verify_message=error.verify_message,
+                )
+            )
         case smtplib.SMTPRecipientsRefused():
             [(address, (code, said))] = error.recipients.items()
             kind = UndeliverableError if code >= 500 else FerryError
-            return kind(f"{server} refused {address}: {code} {said.decode(errors='replace')}")
+            return kind(
+                t(
+                    "{server} refused {address}: {code} {said}",
+                    server=server,
+                    address=address,
+                    code=code,
+                    said=said.decode(errors="replace"),
+                )
+            )
         case smtplib.SMTPDataError() if error.smtp_code >= 500:
-            return UndeliverableError(f"{server} refused the message: {error}")
-    return FerryError(f"{server} cannot be used: {error}. Check [notify.mail] host, port and security.")
+            return UndeliverableError(t("{server} refused the message: {error}", server=server, error=error))
+    return FerryError(
+        t("{server} cannot be used: {error}. Check [notify.mail] host, port and security.", server=server, error=error)
+    )

@@ -7,7 +7,8 @@ import time
 from contextlib import suppress
 from functools import cached_property
 
-from ferry.errors import FerryError
+from ferry.errors import FerryError, unexpected
+from ferry.i18n import t
 from ferry.sandbox.plan import authorities_file
 from ferry.service.notify import mail, webhook
 from ferry.settings.checks import CheckResult
@@ -57,7 +58,7 @@ class Notifier:
             await asyncio.to_thread(connect)
         except FerryError as error:
             return CheckResult(name="mail", status="failed", detail=str(error), local=False)
-        return CheckResult(name="mail", status="ok", detail=f"{settings.host} answers.", local=False)
+        return CheckResult(name="mail", status="ok", detail=t("{host} answers.", host=settings.host), local=False)
 
     @cached_property
     def _trust(self) -> ssl.SSLContext:
@@ -94,12 +95,12 @@ class Notifier:
             why, hopeless = self._settings.secrets.mask(str(error)), isinstance(error, mail.UndeliverableError)
         except Exception as error:
             log.exception("A notification failed")
-            why, hopeless = f"Ferry failed ({type(error).__name__}). See the service's log.", True
+            why, hopeless = unexpected(error), True
         else:
             self._outbox.sent(pending)
             self.failing.pop(pending.channel, None)
             return True
-        self.failing[pending.channel] = f"notify.{pending.channel}: {why}"
+        self.failing[pending.channel] = f"notify.{pending.channel}: " + why
         log.warning("%s", self.failing[pending.channel])
         self._outbox.failed(pending, why, MOST_ATTEMPTS if hopeless else pending.attempts + 1)
         return False

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import httpx
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.service.notify import wording
 from ferry.settings.notify import WebhookSettings
 from ferry.settings.secrets import CALLER
@@ -39,13 +40,22 @@ async def post(notification: Notification, link: str, settings: WebhookSettings,
             response = await client.post(url, json=body, headers=settings.headers)
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         why = str(error) if isinstance(error, httpx.ConnectError) else type(error).__name__
-        raise FerryError(f"The webhook cannot be reached: {why}. Check [notify.webhook] url.") from None
+        raise FerryError(t("The webhook cannot be reached: {why}. Check [notify.webhook] url.", why=why)) from None
     if not response.is_success:
-        raise FerryError(f"The webhook answered {response.status_code}. Check [notify.webhook] url and headers.")
+        raise FerryError(
+            t(
+                "The webhook answered {status_code}. Check [notify.webhook] url and headers.",
+                status_code=response.status_code,
+            )
+        )
     # Bots refuse with 200 and a code.
     with suppress(ValueError, AttributeError):
         said = response.json() if settings.format != "json" else {}
         if code := said.get("errcode") or said.get("code"):
             raise FerryError(
-                f"The webhook refused the message: {code} {str(said.get('errmsg') or said.get('msg'))[:200]}"
+                t(
+                    "The webhook refused the message: {code} {get}",
+                    code=code,
+                    get=str(said.get("errmsg") or said.get("msg"))[:200],
+                )
             )

@@ -1,8 +1,8 @@
 """A notification in words, in the language that its schedule was written in."""
 
-import re
 from collections.abc import Sequence
 
+from ferry.i18n import language_of_text
 from ferry.store.outbox import Notification
 
 _ENGLISH = {
@@ -51,4 +51,4 @@ def body(notification: Notification, link: str, attached: Sequence[str] = (), mo
 
 
 def _words(notification: Notification) -> dict[str, str]:
-    return _CHINESE if re.search("[\u4e00-\u9fff]", notification.request) else _ENGLISH
+    return _CHINESE if language_of_text(notification.request) == "zh" else _ENGLISH

@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import takewhile
 
 from ferry.errors import ConflictError, FerryError
+from ferry.i18n import Reader, language_of_text, t
 from ferry.service.conversations import Conversations
 from ferry.service.notify.notifier import Notifier
 from ferry.service.schedules.timetable import Timetable, clock_went_back
@@ -90,11 +91,15 @@ class Scheduler:
         """Returns the run's conversation. The timetable is left as it is."""
         await self.follow_runs()
         if (found := self._store.get(schedule)) is None:
-            raise ConflictError("This schedule has just been removed.")
+            raise ConflictError(t("This schedule has just been removed."))
         if earlier := next((run for run in self._store.open_runs() if run.schedule == schedule), None):
-            state = "waits for an approval" if earlier.status == "waiting" else "is still at work"
+            state = t("waits for an approval") if earlier.status == "waiting" else t("is still at work")
             raise ConflictError(
-                f"Its last run {state}, in conversation {earlier.conversation}. Let that end, or stop it."
+                t(
+                    "Its last run {state}, in conversation {conversation}. Let that end, or stop it.",
+                    state=state,
+                    conversation=earlier.conversation,
+                )
             )
         return self._start(found, self.now(), "", by)
 
@@ -149,8 +154,8 @@ class Scheduler:
     def _lateness(self, schedule: Schedule, due: float, now: float) -> str:
         first = self._timetable.upcoming(schedule.cron, self._timetable.dealt_with(schedule.marks, now), 1)[0]
         if first < due:
-            return f"This one run stands for all that were due from {self._timetable.local(first)} on."
-        return f"This run was due at {self._timetable.local(due)}." if now - due > LATE_SECONDS else ""
+            return t("This one run stands for all that were due from {local} on.", local=self._timetable.local(first))
+        return t("This run was due at {local}.", local=self._timetable.local(due)) if now - due > LATE_SECONDS else ""
 
     def _start(self, schedule: Schedule, due: float, notice: str, by: str) -> str:
         self._tasks.admit()
@@ -166,6 +171,7 @@ def _notification(schedule: Schedule, run: Run, events: Sequence[Event], end: Ta
     decided = {event.approval for event in events if event.type == "decision"}
     waiting = [event for event in events if event.type == "approval" and event.id not in decided]
     results = [event for event in events if event.type == "result"]
+    reader = Reader(language_of_text(schedule.text))
     return Notification(
         schedule=schedule.id,
         conversation=run.conversation,
@@ -176,8 +182,8 @@ def _notification(schedule: Schedule, run: Run, events: Sequence[Event], end: Ta
         answer="\n\n".join(
             event.text for event in events if event.type == "assistant" and event.text and not event.calls
         ),
-        error=end.error,
-        notices=tuple(event.text for event in events if event.type == "notice"),
+        error=reader.text(end.error),
+        notices=tuple(reader.text(event.text) for event in events if event.type == "notice"),
         # Not the arguments, which may hold what is to be typed into a page.
         waiting_for=tuple(asked.effect.text if asked.effect else asked.call.tool for asked in waiting),
         files={path: result.versions.get(path, "") for result in results for path in result.files},

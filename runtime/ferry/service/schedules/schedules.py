@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, computed_field
 from ferry.errors import ConflictError, ForbiddenError, LimitError, NotFoundError, UsageError
 from ferry.gateway.choice import ModelChoice
 from ferry.gateway.gateway import Gateway
+from ferry.i18n import for_admins, sentences, t
 from ferry.service.schedules.timetable import Timetable
 from ferry.settings.gateway import DEFAULT_MODEL
 from ferry.settings.load import Settings
@@ -86,28 +87,37 @@ class Schedules:
 
     def require_enabled(self) -> None:
         if not self.enabled:
-            raise ForbiddenError("Schedules are switched off on this site ([agent] schedules).")
+            raise ForbiddenError(
+                sentences(t("Schedules are switched off on this site."), for_admins("See [agent] schedules."))
+            )
 
     def draft(self, caller: Caller, wish: Wish) -> Schedule:
         """What `add` would store. Raises: FerryError with why it would not."""
         self.require_enabled()
         if caller.every_group:
-            raise ForbiddenError("A check has no schedules.")
+            raise ForbiddenError(t("A check has no schedules."))
         now, text = time.time(), wish.text.strip()
         cron = self.timetable.valid(wish.cron, now)
         if not text:
-            raise UsageError("Say what the schedule is to do.")
+            raise UsageError(t("Say what the schedule is to do."))
         if len(text) > LONGEST_REQUEST:
-            raise LimitError(f"A schedule's request has at most {LONGEST_REQUEST:,} characters. Name a file instead.")
+            raise LimitError(
+                t(
+                    "A schedule's request has at most {longest_request:,} characters. Name a file instead.",
+                    longest_request=LONGEST_REQUEST,
+                )
+            )
         model = "" if wish.model == DEFAULT_MODEL else wish.model
         self._gateway.require_known(ModelChoice(model or DEFAULT_MODEL, caller.belongs))
         own = self._store.of_user(caller.name)
         if same := next((each for each in own if (each.cron, each.text) == (cron, text)), None):
             raise ConflictError(
-                f"The schedule {same.id} does that at that time already. To change it, remove it first."
+                t("The schedule {id} does that at that time already. To change it, remove it first.", id=same.id)
             )
         if len(own) >= MOST_SCHEDULES:
-            raise LimitError(f"A user has at most {MOST_SCHEDULES} schedules. Remove one first.")
+            raise LimitError(
+                t("A user has at most {most_schedules} schedules. Remove one first.", most_schedules=MOST_SCHEDULES)
+            )
         return Schedule(
             id=secrets.token_hex(4),
             user=caller.name,
@@ -133,7 +143,8 @@ class Schedules:
     def get(self, caller: Caller, schedule: str) -> Schedule:
         found = self._store.get(schedule)
         if found is None or not (found.user == caller.name or caller.admin):
-            raise NotFoundError(f"There is no schedule {schedule[:40]!r} of yours. `ferry schedule list` has the ids.")
+            missing = t("There is no schedule {schedule!r} of yours.", schedule=schedule[:40])
+            raise NotFoundError(sentences(missing, for_admins("`ferry schedule list` has the ids.")))
         return found
 
     def pause(self, caller: Caller, schedule: str, paused: bool) -> Schedule:
@@ -181,7 +192,9 @@ class Schedules:
 
     def _standing(self, caller: Caller, wish: Wish) -> tuple[StandingApproval, ...]:
         if len(wish.allow) + len(wish.sites) > MOST_APPROVALS:
-            raise LimitError(f"A schedule can be given at most {MOST_APPROVALS} tools and sites.")
+            raise LimitError(
+                t("A schedule can be given at most {most_approvals} tools and sites.", most_approvals=MOST_APPROVALS)
+            )
         tools = self._toolbox.visible(caller)
         covers = [StandingApproval(site=require_origin(address)) for address in wish.sites]
         for name in wish.allow:
@@ -189,15 +202,17 @@ class Schedules:
                 raise UsageError(no_such_tool(name, tools))
             ruling = self._toolbox.ruling(tools[name], caller)
             if ruling.permission == "deny":
-                raise ForbiddenError(f"{name} is denied by the settings ({ruling.setting}).")
+                raise ForbiddenError(
+                    t("{name} is denied by the settings ({setting}).", name=name, setting=ruling.setting)
+                )
             if cover := cover_for(tools[name]):
                 covers.append(cover)
             elif tools[name].changed:
                 raise ConflictError(
-                    f"{name} has changed since its server was checked, and asks until that is accepted."
+                    t("{name} has changed since its server was checked, and asks until that is accepted.", name=name)
                 )
             elif ruling.permission != "allow" and not wish.sites:
-                raise UsageError("The browser is approved by site, not by tool. Name the site's address instead.")
+                raise UsageError(t("The browser is approved by site, not by tool. Name the site's address instead."))
         return tuple(dict.fromkeys(covers))
 
     def _record(self, caller: Caller, action: str, schedule: Schedule, **detail: object) -> None:

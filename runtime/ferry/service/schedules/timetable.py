@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cronsim import CronSim, CronSimError
 
 from ferry.errors import UsageError
+from ferry.i18n import t
 from ferry.store.clock import LONGEST_GAP
 
 _NICKNAMES = {
@@ -43,13 +44,17 @@ class Timetable:
         written = re.sub(r"(?<=-)(sun|0)(?=(,\S*)?$)", "7", written, flags=re.IGNORECASE)
         try:
             if len(written.split()) != 5 or len(cron) > 200:
-                raise CronSimError("It needs five fields")
+                raise CronSimError(t("It needs five fields"))
             if not self.upcoming(written, now, 1):
-                raise CronSimError("That day never comes")
+                raise CronSimError(t("That day never comes"))
         except CronSimError as error:
             raise UsageError(
-                f"{cron[:60]!r} is no timetable. {error}. Write minute, hour, day of the month, month and day of the "
-                "week, such as '0 9 * * MON' for Mondays at nine."
+                t(
+                    "{cron!r} is no timetable. {error}. Write minute, hour, day of the month, month and day of the "
+                    "week, such as '0 9 * * MON' for Mondays at nine.",
+                    cron=cron[:60],
+                    error=error,
+                )
             ) from None
         return written
 

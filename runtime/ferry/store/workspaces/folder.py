@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from ferry.errors import FerryError, NotFoundError, UsageError
 from ferry.folders import DEEPEST, FOLDER, walk
+from ferry.i18n import t
 from ferry.store.disk import NO_ROOM, disk_full
 
 _UNSPEAKABLE = re.compile(r"[\x01-\x1f\udc80-\udcff]|\\(?=x[0-9a-f]{2})")
@@ -31,9 +32,11 @@ def on_disk(path: str) -> str:
     """The inverse of `spelt`. Raises: UsageError if it leads out of the workspace."""
     steps = path.split("/")
     if any(each < " " or "\ud800" <= each <= "\udfff" for each in path) or {"", ".", ".."}.intersection(steps):
-        raise UsageError(f"{path[:200]!r} is not a path inside the workspace. Give one such as 'reports/may.xlsx'.")
+        raise UsageError(
+            t("{path!r} is not a path inside the workspace. Give one such as 'reports/may.xlsx'.", path=path[:200])
+        )
     if len(steps) > DEEPEST + 1:
-        raise UsageError(f"A file can be at most {DEEPEST} folders deep.")
+        raise UsageError(t("A file can be at most {deepest} folders deep.", deepest=DEEPEST))
     return os.fsdecode(_SPELT.sub(lambda found: bytes([int(found[1], 16)]), path.encode()))
 
 
@@ -143,10 +146,14 @@ class Folder:
             if error.errno in NO_ROOM:
                 raise disk_full() from None
             if error.errno not in _NO_SUCH_FILE:
-                raise FerryError(f"{path} in the workspace: {error.strerror}.") from None
+                raise FerryError(
+                    t("{path} in the workspace: {strerror}.", path=path, strerror=error.strerror)
+                ) from None
             if create:
-                raise UsageError(f"{path} cannot be stored: {error.strerror}. Choose another name.") from None
-            raise NotFoundError(f"The workspace has no file {path!r}.") from None
+                raise UsageError(
+                    t("{path} cannot be stored: {strerror}. Choose another name.", path=path, strerror=error.strerror)
+                ) from None
+            raise NotFoundError(t("The workspace has no file {path!r}.", path=path)) from None
         finally:
             if descriptor is not None:
                 os.close(descriptor)

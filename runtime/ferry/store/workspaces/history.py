@@ -18,6 +18,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, true, update
 
 from ferry.errors import FerryError, NotFoundError
+from ferry.i18n import t
 from ferry.settings.service import ServiceSettings
 from ferry.store.database import Database
 from ferry.store.disk import MB
@@ -106,7 +107,7 @@ class History:
         try:
             return self._contents.open(version.digest or "")
         except OSError:
-            raise NotFoundError(f"That version of {version.path} is not kept.") from None
+            raise NotFoundError(t("That version of {path} is not kept.", path=version.path)) from None
 
     def lost(self, changes: Iterable[Change]) -> list[str]:
         """The paths whose content before these changes is now neither in a version nor in another file."""

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from ferry.errors import ConflictError, DiskFullError, FerryError, LimitError, NotFoundError
 from ferry.folders import remove_folder
+from ferry.i18n import for_admins, t
 from ferry.settings.service import ServiceSettings
 from ferry.store.disk import MB, NO_ROOM, Disk, disk_full
 from ferry.store.workspaces.contents import digest_of
@@ -102,7 +103,9 @@ class Workspace:
         if found.replaced is not None:
             with self._history.open(found) as content:
                 if digest_of(content) != found.digest:
-                    raise FerryError(f"That version of {path} is damaged on the server's disk. Take another.")
+                    raise FerryError(
+                        t("That version of {path} is damaged on the server's disk. Take another.", path=path)
+                    )
                 content.seek(0)
                 self._write(found.path, content, found.size, executable=found.executable)
         return self.describe(path)
@@ -121,8 +124,10 @@ class Workspace:
 
         def check(scratch: Path, length: int) -> None:
             if length > self._limits.max_upload_mb * MB:
-                limit = f"{self._limits.max_upload_mb} MB ([service] max_upload_mb)"
-                raise LimitError(f"{path} is over the limit of {limit}. Split it, or use a site folder.")
+                limit = f"{self._limits.max_upload_mb} MB" + for_admins(" ([service] max_upload_mb)")
+                raise LimitError(
+                    t("{path} is over the limit of {limit}. Split it, or use a site folder.", path=path, limit=limit)
+                )
             self._reserve(scratch, path, length)
 
         await self.run(self._scan)
@@ -163,7 +168,7 @@ class Workspace:
         """Drop the versions of exactly this deleted file. Nothing in the workspace is touched."""
         path = _normal(path)
         if path in self._folder.scan(path):
-            raise ConflictError(f"{path} is in the workspace again, so its versions were kept.")
+            raise ConflictError(t("{path} is in the workspace again, so its versions were kept.", path=path))
         self._versions(path)
         self._history.forget_file(path)
 
@@ -184,7 +189,10 @@ class Workspace:
             if self._used > self._quota:
                 return str(self.full())
             if uncopied := self._history.uncopied():
-                return f"No copy of {uncopied[0]} can be kept. Free some of the server's disk, or delete that file."
+                return t(
+                    "No copy of {uncopied} can be kept. Free some of the server's disk, or delete that file.",
+                    uncopied=uncopied[0],
+                )
             writer.hold, writer.size_before = hold, self._used
             self.writers.running.append(writer)
             return None
@@ -248,8 +256,8 @@ class Workspace:
         remove_folder(self._holds.folder)
 
     def full(self) -> LimitError:
-        limit = f"{self._limits.max_workspace_mb} MB ([service] max_workspace_mb)"
-        return LimitError(f"The workspace would pass its limit of {limit}. Delete some files first.")
+        limit = f"{self._limits.max_workspace_mb} MB" + for_admins(" ([service] max_workspace_mb)")
+        return LimitError(t("The workspace would pass its limit of {limit}. Delete some files first.", limit=limit))
 
     @property
     def _quota(self) -> int:
@@ -273,13 +281,13 @@ class Workspace:
         self.look_at([_normal(path)])
         if versions := self._history.of(_normal(path)):
             return versions
-        raise NotFoundError(f"The workspace has no file {path!r}, and no version of one is kept.")
+        raise NotFoundError(t("The workspace has no file {path!r}, and no version of one is kept.", path=path))
 
     def _find(self, path: str, version: str | None, at: float | None) -> Version:
         for each in self._versions(path):
             if each.id == version or (version is None and at is not None and each.made <= at):
                 return each
-        raise NotFoundError(f"That version of {path} is not kept. Its history lists those that are.")
+        raise NotFoundError(t("That version of {path} is not kept. Its history lists those that are.", path=path))
 
     def _reserve(self, scratch: Path, path: str, length: int) -> None:
         with self._quota_lock:
@@ -315,7 +323,7 @@ class Workspace:
 
     def _place(self, scratch: Path, path: str) -> None:
         if self.removed:
-            raise ConflictError("This workspace's user has been removed.")
+            raise ConflictError(t("This workspace's user has been removed."))
         with scratch.open("rb") as file:
             os.fsync(file.fileno())
         size = scratch.stat().st_size
@@ -323,8 +331,11 @@ class Workspace:
         replaced = self._history.current(path)
         if replaced and self._limits.max_versions_mb and not self._outlives(replaced, scratch):
             raise ConflictError(
-                f"{path} was not replaced, since there is no room to keep the version before. "
-                "Use another name, or delete that file first."
+                t(
+                    "{path} was not replaced, since there is no room to keep the version before. Use another name, or "
+                    "delete that file first.",
+                    path=path,
+                )
             )
         self._folder.move_in(scratch, path)
         with self._quota_lock:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from ferry.errors import FerryError
+from ferry.i18n import joined, t
 from ferry.process import last_lines
 from ferry.sandbox.running import Sandbox
 from ferry.sandbox.sandboxes import Sandboxes
@@ -81,10 +82,10 @@ class Link:
         finally:
             del self._waiting[number]
             self._restart_idle_time()
-        return reply.model_copy(update={"text": "\n".join([reply.text, *self._sandbox.take_refusals()])})
+        return reply.model_copy(update={"text": joined("\n", [reply.text, *self._sandbox.take_refusals()])})
 
     def stop(self) -> None:
-        self._end = self._end or "The funcs' worker was stopped."
+        self._end = self._end or t("The funcs' worker was stopped.")
         if self._sandbox:
             self._sandbox.kill()
         else:
@@ -109,7 +110,14 @@ class Link:
                 await asyncio.gather(self._listen(self._sandbox), self._keep_errors(self._sandbox))
                 await self._sandbox.wait()
                 errors = last_lines(self._errors.decode(errors="replace"))
-                self._end = self._end or f"The funcs' worker {self._sandbox.describe_end()}.\n{errors}".strip()
+                self._end = (
+                    self._end
+                    or t(
+                        "The funcs' worker {describe_end}.\n{errors}",
+                        describe_end=self._sandbox.describe_end(),
+                        errors=errors,
+                    ).strip()
+                )
         except FerryError as error:
             self._end = str(error)
 
@@ -128,16 +136,16 @@ class Link:
                     self._waiting[reply.id].set_result(reply)
         except TimeoutError:
             limit = self._settings.start_timeout
-            sandbox.kill(f"importing the funcs took over {limit:g} s. Raise start_timeout under [funcs]")
+            sandbox.kill(t("importing the funcs took over {limit:g} s. Raise start_timeout under [funcs]", limit=limit))
         except ValueError:
-            sandbox.kill("it wrote something that is not a reply")
+            sandbox.kill(t("it wrote something that is not a reply"))
 
     async def _keep_errors(self, sandbox: Sandbox) -> None:
         while chunk := await sandbox.stderr.read(1 << 16):
             self._errors = (self._errors + chunk)[-KEPT_ERRORS:]
 
     def _release_callers(self, _: object) -> None:
-        self._end = self._end or "The funcs' worker ended unexpectedly. See the service's log."
+        self._end = self._end or t("The funcs' worker ended unexpectedly. See the service's log.")
         self._settled.set()
         if self._idle:
             self._idle.cancel()

@@ -6,6 +6,8 @@ from difflib import SequenceMatcher
 from itertools import combinations
 from typing import Any, Protocol
 
+from ferry.i18n import t
+
 DEEPEST = 2
 TOO_ALIKE = 0.85
 
@@ -23,15 +25,29 @@ def warnings_for(tools: Sequence[Described]) -> list[str]:
     warnings = []
     for tool in tools:
         if not tool.description:
-            warnings.append(f"{tool.name} has no description. Give it a docstring that says when to call it.")
+            warnings.append(
+                t("{tool} has no description. Give it a docstring that says when to call it.", tool=tool.name)
+            )
         for name, schema in tool.parameters.get("properties", {}).items():
             if _depth(schema) > DEEPEST:
-                warnings.append(f"{tool.name}: {name} is nested too deeply for a small model. Use flat parameters.")
+                warnings.append(
+                    t(
+                        "{tool}: {name} is nested too deeply for a small model. Use flat parameters.",
+                        tool=tool.name,
+                        name=name,
+                    )
+                )
             elif not schema.keys() - {"description", "default"}:
-                warnings.append(f"{tool.name}: {name} has no type, so the model must guess. Annotate it.")
+                warnings.append(
+                    t("{tool}: {name} has no type, so the model must guess. Annotate it.", tool=tool.name, name=name)
+                )
     words = {tool.name: re.findall(r"[a-z0-9]+|\w", tool.description.casefold()) for tool in tools}
     warnings += [
-        f"{one} and {other} are too alike to tell apart. Say in each description when to use it, or merge them."
+        t(
+            "{one} and {other} are too alike to tell apart. Say in each description when to use it, or merge them.",
+            one=one,
+            other=other,
+        )
         for one, other in combinations(words, 2)
         if words[one] and SequenceMatcher(None, words[one], words[other]).ratio() >= TOO_ALIKE
     ]

@@ -10,6 +10,7 @@ from typing import Any
 
 import ferry
 from ferry.errors import FerryError
+from ferry.i18n import joined, t
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.sandbox.spec import SandboxSpec
 from ferry.settings.checks import CheckResult
@@ -56,7 +57,7 @@ class Funcs:
             entry.name for entry in catalogue.funcs if entry.takes_workspace and self._settings.workspace == "none"
         ]
         self._problems += [
-            f'{name} takes ferry_workspace, but has none. Set workspace = "read" or "write" under [funcs].'
+            t('{name} takes ferry_workspace, but has none. Set workspace = "read" or "write" under [funcs].', name=name)
             for name in unserved
         ]
         self._tools = tuple(self._tool(entry) for entry in catalogue.funcs if entry.name not in unserved)
@@ -70,11 +71,15 @@ class Funcs:
         if self._unset:
             return [CheckResult(name="funcs", status="skipped", detail=self._unset, local=False)]
         if self._problems:
-            detail = "\n".join(self._problems)
+            detail = joined("\n", self._problems)
             # A file may connect to the site as it is imported. A missing package is a fault anywhere.
             of_site = self._settings.needs_site and all(_MAY_NEED_SITE.search(each) for each in self._problems)
             if of_site and local_only:
-                return [CheckResult(name="funcs", status="skipped", detail=f"not rehearsed: {detail}", local=False)]
+                return [
+                    CheckResult(
+                        name="funcs", status="skipped", detail=t("not rehearsed: {detail}", detail=detail), local=False
+                    )
+                ]
             return [CheckResult(name="funcs", status="failed", detail=detail, local=not of_site)]
         if not self._tools:
             return []
@@ -83,8 +88,8 @@ class Funcs:
         except FerryError as error:
             return [CheckResult(name="funcs", status="failed", detail=str(error))]
         names = ", ".join(tool.name for tool in self._tools)
-        warnings = (f"warning: {warning}" for warning in warnings_for(self._tools))
-        return [CheckResult(name="funcs", status="ok", detail="\n".join([names, *warnings]))]
+        warnings = (t("warning: {warning}", warning=warning) for warning in warnings_for(self._tools))
+        return [CheckResult(name="funcs", status="ok", detail=joined("\n", [names, *warnings]))]
 
     async def forget(self, user: str) -> None:
         await _end([self._links.pop(caller) for caller in list(self._links) if caller.name == user])

@@ -12,6 +12,7 @@ from typing import Any
 from mcp import Client
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.sandbox.rules import PROXY_URL
 from ferry.sandbox.spec import WORKSPACE
 from ferry.settings.tools import Server
@@ -125,4 +126,4 @@ def _refuse_overwriting(name: str, filename: object, workspace: Path) -> None:
         return
     target = workspace.resolve() / path.relative_to(WORKSPACE)
     if os.path.realpath(target) != str(target) or (os.path.lexists(target) and not retaken):
-        raise FerryError(f"{filename} exists already. Choose another filename.")
+        raise FerryError(t("{filename} exists already. Choose another filename.", filename=filename))

@@ -8,6 +8,7 @@ from typing import Any
 from mcp import Client
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.store.site_passwords import origin_of
 from ferry.tools.mcp.content import outcome_of
 from ferry.tools.mcp.listing import Definition
@@ -36,12 +37,15 @@ _SCRIPT = Path(__file__).with_name("browser_sign_in.js")
 async def sign_in(client: Client, arguments: dict[str, Any], context: CallContext, typed: TypedPasswords) -> Outcome:
     targets = {name: arguments.get(f"{name}_target") or None for name in ("username", "password", "submit")}
     if not (targets["username"] or targets["password"]):
-        raise FerryError("Give password_target, username_target or both.")
+        raise FerryError(t("Give password_target, username_target or both."))
     site = origin_of(result_of(await _run(client, step="locate", targets=targets)))
     if not (login := context.login(site)):
         raise FerryError(
-            f"No password is stored for {site or 'this page'}. Do not ask for it: the user can store one in the "
-            "console, under Settings, and then tell you to go on."
+            t(
+                "No password is stored for {site}. Do not ask for it: the user can store one in the console, under "
+                "Settings, and then tell you to go on.",
+                site=site or "this page",
+            )
         )
     typed.add(login.password)
     said = await _run(client, typed, step="type", targets=targets, site=site, **vars(login))
@@ -53,9 +57,9 @@ async def sign_in(client: Client, arguments: dict[str, Any], context: CallContex
 def refuse_revealing(name: str, arguments: dict[str, Any]) -> None:
     """A request's body has the password in whatever form the site gave it, and a saved file is not masked."""
     if name.startswith("browser_network_request"):
-        raise FerryError("Requests cannot be read in a browser that has typed a stored password.")
+        raise FerryError(t("Requests cannot be read in a browser that has typed a stored password."))
     if arguments.get("filename") and name != "browser_take_screenshot":
-        raise FerryError("A browser that has typed a stored password saves no text to a file. Leave out filename.")
+        raise FerryError(t("A browser that has typed a stored password saves no text to a file. Leave out filename."))
 
 
 async def _run(client: Client, typed: TypedPasswords | None = None, **given: Any) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ferry.errors import FerryError
 from ferry.files import write_atomically
+from ferry.i18n import t
 from ferry.sandbox.plan import authorities_file, data_folder
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.sandbox.spec import SandboxSpec
@@ -56,5 +57,7 @@ class BrowserTrust:
                 write_atomically(folder / f"{number}.pem", f"{ssl.PEM_HEADER}\n{body}\n{ssl.PEM_FOOTER}\n")
             spec = SandboxSpec(owner=owner, grants=Grants(), user=_USER, command=("sh", "-c", _IMPORT))
             if (done := await self._sandboxes.run(spec)).status:
-                raise FerryError(f"the site's certificate authorities could not be given to it: {done.stderr}")
+                raise FerryError(
+                    t("the site's certificate authorities could not be given to it: {stderr}", stderr=done.stderr)
+                )
         return folder / "nssdb"

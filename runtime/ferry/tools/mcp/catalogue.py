@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ferry.errors import FerryError
 from ferry.files import write_atomically
+from ferry.i18n import joined, t
 from ferry.tools.mcp.listing import Definition, Listing
 
 log = logging.getLogger(__name__)
@@ -75,26 +76,33 @@ class Catalogue:
         if self.record is None or not (self.record.changed or self.record.new_instructions):
             return None
         lines = [
-            f"servers.{self._server} has changed since its catalogue was taken. "
-            f"{'These tools ask first' if self.record.changed else 'The old words hold'}, "
-            f"until `ferry tools accept {self._server}`:"
+            t(
+                "servers.{server} has changed since its catalogue was taken. {value}, until `ferry tools accept "
+                "{server}`:",
+                server=self._server,
+                value=t("These tools ask first") if self.record.changed else t("The old words hold"),
+            )
         ]
         if self.record.new_instructions:
-            lines.append(f"Its instructions are now: {self.record.new_instructions!r}")
+            lines.append(
+                t("Its instructions are now: {new_instructions!r}", new_instructions=self.record.new_instructions)
+            )
         for name, now in self.record.changed.items():
             was = self.record.accepted.tools.get(name)
             if was is None:
-                lines.append(f"{name} is new: {now.description!r}")
+                lines.append(t("{name} is new: {description!r}", name=name, description=now.description))
                 continue
             if was.description != now.description:
-                lines.append(f"{name} has a changed description: {now.description!r}")
+                lines.append(
+                    t("{name} has a changed description: {description!r}", name=name, description=now.description)
+                )
             if was.parameters != now.parameters:
-                lines.append(f"{name} has changed parameters: {now.parameters}")
-        return "\n".join(lines)
+                lines.append(t("{name} has changed parameters: {parameters}", name=name, parameters=now.parameters))
+        return joined("\n", lines)
 
     def accept(self) -> list[str]:
         if self.record is None:
-            raise FerryError(f"servers.{self._server} has no catalogue yet. `ferry doctor` says why.")
+            raise FerryError(t("servers.{server} has no catalogue yet. `ferry doctor` says why.", server=self._server))
         record = self.record
         # A missing tool stays on record: some servers show one only at times.
         accepted = record.accepted.model_copy(update={"tools": {**record.accepted.tools, **record.changed}})

@@ -7,8 +7,9 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from ferry.errors import FerryError
+from ferry.i18n import joined, t
 from ferry.process import last_lines
-from ferry.settings.checks import CheckResult
+from ferry.settings.checks import RENDERS, CheckResult
 from ferry.tools.mcp.connection import Connection
 from ferry.tools.mcp.content import outcome_of
 from ferry.tools.mcp.pool import PoolKey
@@ -39,9 +40,14 @@ def verdict_on_listing(server: McpServer, skill_problems: list[str]) -> CheckRes
     name, local = f"server {server.name}", not needs_site(server)
     # Neither is the fault of a release, so neither may undo an upgrade.
     if faults := [*filter(None, [server.catalogue.drift()]), *skill_problems]:
-        return CheckResult(name=name, status="failed", detail="\n".join(faults), local=False)
+        return CheckResult(name=name, status="failed", detail=joined("\n", faults), local=False)
     count = len(server.catalogue.offered())
-    return CheckResult(name=name, status="ok", detail=f"{count} tool{'' if count == 1 else 's'}", local=local)
+    return CheckResult(
+        name=name,
+        status="ok",
+        detail=t("1 tool") if count == 1 else t("{count} tools", count=count),
+        local=local,
+    )
 
 
 async def try_imports(server: McpServer, context: CallContext, why_not: str) -> CheckResult:
@@ -56,10 +62,18 @@ async def try_imports(server: McpServer, context: CallContext, why_not: str) -> 
             async with asyncio.timeout(min(IMPORT_SECONDS, server.settings.start_timeout)):
                 done = await server.around.sandboxes.run(spec)
             if done.status and _MISSING_CODE.search(done.stderr):
-                raise FerryError(f"{server.owner} lacks some of its code:\n{last_lines(done.stderr)}")
+                raise FerryError(
+                    t(
+                        "{owner} lacks some of its code:\n{last_lines}",
+                        owner=server.owner,
+                        last_lines=last_lines(done.stderr),
+                    )
+                )
     except FerryError as error:
         return CheckResult(name=name, status="failed", detail=server.around.settings.secrets.mask(str(error)))
-    return CheckResult(name=name, status="skipped", detail=f"{why_not} Its imports were tried.", local=False)
+    return CheckResult(
+        name=name, status="skipped", detail=t("{why_not} Its imports were tried.", why_not=why_not), local=False
+    )
 
 
 async def render_page(server: McpServer, context: CallContext) -> CheckResult:
@@ -75,14 +89,18 @@ async def render_page(server: McpServer, context: CallContext) -> CheckResult:
                 break
         return outcome
 
-    name = f"server {server.name} renders a page"
+    name = f"server {server.name}{RENDERS}"
     try:
         async with asyncio.timeout(server.settings.start_timeout + server.settings.timeout):
             outcome = await server.request(context, render)
     except (FerryError, TimeoutError) as error:
-        outcome = Outcome(str(error) or "The browser did not answer in time.", "error")
+        outcome = Outcome(str(error) or t("The browser did not answer in time."), "error")
     if outcome.status != "ok":
-        return CheckResult(name=name, status="failed", detail=outcome.text[:4000])
+        return CheckResult(
+            name=name, status="failed", detail=outcome.text if len(outcome.text) < 4000 else outcome.text[:4000]
+        )
     if "distinct glyphs: 4" not in outcome.text:
-        return CheckResult(name=name, status="failed", detail="Chinese is drawn as boxes: the image has no CJK font.")
-    return CheckResult(name=name, status="ok", detail="A Chinese page was drawn, and a screenshot taken.")
+        return CheckResult(
+            name=name, status="failed", detail=t("Chinese is drawn as boxes: the image has no CJK font.")
+        )
+    return CheckResult(name=name, status="ok", detail=t("A Chinese page was drawn, and a screenshot taken."))

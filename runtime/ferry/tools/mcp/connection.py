@@ -13,6 +13,7 @@ from mcp.extensions.skills.client import SkillsClientExtension
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from ferry.errors import FerryError
+from ferry.i18n import joined, t
 from ferry.process import last_lines
 from ferry.tools.mcp.link import Link, Way
 from ferry.tools.mcp.listing import Listing, take_listing
@@ -94,10 +95,11 @@ class Connection:
             self.stop()
         if self._task:
             await asyncio.wait([self._task])
-        fault = self._fault or self.link.fault(error) or "closed the connection"
+        fault = self._fault or self.link.fault(error) or t("closed the connection")
         output = last_lines(self.transcript.output) if overhear else ""
-        lines = [f"servers.{self._name} {fault.removesuffix('.')}.", *self.link.take_refusals()]
-        return "\n".join([*lines, "The end of its output:", output] if output else lines)
+        summary = f"servers.{self._name} " + (fault if fault.endswith(".") else t("{clause}.", clause=fault))
+        lines = [summary, *self.link.take_refusals()]
+        return joined("\n", [*lines, t("The end of its output:"), output] if output else lines)
 
     async def _live(self) -> None:
         try:
@@ -107,7 +109,10 @@ class Connection:
                     if not await self._try_way(limit):
                         break
         except TimeoutError:
-            self._fault = f"did not start in {self._start_timeout:g} s. If it needs longer, raise its start_timeout"
+            self._fault = t(
+                "did not start in {start_timeout:g} s. If it needs longer, raise its start_timeout",
+                start_timeout=self._start_timeout,
+            )
         finally:
             self._settled.set()
 
@@ -125,9 +130,9 @@ class Connection:
         except Exception as group:
             error = _first(group)
             if isinstance(error, FerryError):
-                self._fault = f"could not start: {str(error).removeprefix(f'servers.{self._name}: ')}"
+                self._fault = t("could not start: {error}", error=error)
                 return False
-            said = f"failed: {str(error) or type(error).__name__}"
+            said = t("failed: {error}", error=str(error) or type(error).__name__)
             self._fault = self._fault or self.link.fault(error) or said
             return not self.started and self.link.may_try_again(error)
         return False

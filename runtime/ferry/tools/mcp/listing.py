@@ -9,6 +9,7 @@ from mcp.types import METHOD_NOT_FOUND, PaginatedResult
 from pydantic import BaseModel, ValidationError
 
 from ferry.errors import LimitError
+from ferry.i18n import t
 
 MAX_PAGES = 200
 LONGEST_INSTRUCTIONS = 4000
@@ -54,7 +55,7 @@ async def pages(fetch: Callable[..., Awaitable[Page]]) -> list[Page]:
             raise
         if not found[-1].next_cursor:
             return found
-    raise LimitError(f"its list has more than {MAX_PAGES} pages")
+    raise LimitError(t("its list has more than {max_pages} pages", max_pages=MAX_PAGES))
 
 
 async def take_listing(client: Client, server: str, before: Listing | None = None) -> Listing:

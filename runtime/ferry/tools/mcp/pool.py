@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.settings.tools import Server
 from ferry.tools.changes import READ_ONLY
 from ferry.tools.mcp.connection import Connection
@@ -57,6 +58,8 @@ class Failure:
 
 class Pool:
     def __init__(self, server: Server, connect: Callable[[PoolKey], Connection], mask: Callable[[str], str]) -> None:
+        # When the server last answered or failed, and how it failed then.
+        self.last_contact: float | None = None
         self.last_error: str | None = None
         self._server, self._connect, self._mask = server, connect, mask
         self._current: dict[PoolKey, Connection] = {}
@@ -66,10 +69,6 @@ class Pool:
     @property
     def running(self) -> int:
         return sum(connection.started and not connection.ended for connection in self._all)
-
-    @property
-    def failing(self) -> bool:
-        return bool(self._failures)
 
     def is_warm(self, context: CallContext) -> bool:
         connection = self._current.get(PoolKey.of(context, self._server))
@@ -100,10 +99,20 @@ class Pool:
         if key is not None:
             before = self._failures.get(key.user)
             self._failures[key.user] = Failure(before.count + 1 if before else 1, time.monotonic(), message)
-            self.last_error = self._mask(message)
+            self.contacted(message)
             log.warning("%s", self.last_error)
 
+    def contacted(self, error: str | None) -> None:
+        self.last_contact, self.last_error = time.time(), self._mask(error) if error else None
+
     def worked(self, context: CallContext) -> None:
+        # Everyone's calls go to the one server at a URL, so nobody need wait once it is back.
+        if self._server.url and self.last_error:
+            self._failures.clear()
+        self.end_pause(context)
+        self.contacted(None)
+
+    def end_pause(self, context: CallContext) -> None:
         self._failures.pop(PoolKey.of(context, self._server).user, None)
 
     def idle(self, user: str | None = None) -> list[Connection]:
@@ -127,8 +136,17 @@ class Pool:
         if failure := self._failures.get(key.user):
             left = failure.at + pause_after(failure.count) - time.monotonic()
             if left > PAUSE_WORTH_WAITING:
-                summary = failure.message if key.user else failure.message.partition("\n")[0]
-                raise FerryError(f"{summary}\nIt has failed {failure.count} times in a row. Try again in {left:.0f} s.")
+                # A shared server's output, in the later lines, may be another user's.
+                private = not key.user and "\n" in failure.message
+                summary = failure.message.partition("\n")[0] if private else failure.message
+                raise FerryError(
+                    t(
+                        "{summary}\nIt has failed {count} times in a row. Try again in {left:.0f} s.",
+                        summary=summary,
+                        count=failure.count,
+                        left=left,
+                    )
+                )
             await asyncio.sleep(left)
             if (connection := self._current.get(key)) and connection.usable:
                 return connection

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from ferry.errors import FerryError
+from ferry.i18n import t
 from ferry.sandbox.spec import SERVERS, SandboxSpec
 from ferry.settings.layout import Layout
 from ferry.settings.tools import Server
@@ -46,5 +47,12 @@ def _require_command(name: str, command: str, folder: Path, system: Path) -> Non
         for program in (folder / programs).glob("*")
         if not program.name.lower().startswith(("activate", "deactivate", "python3", "pydoc"))
     )
-    has = f" It has: {', '.join(own)}." if own else ""
-    raise FerryError(f'servers.{name}: no command "{command}" in its venv or in the image.{has}')
+    has = t(" It has: {own}.", own=", ".join(own)) if own else ""
+    raise FerryError(
+        t(
+            'servers.{name}: no command "{command}" in its venv or in the image.{has}',
+            name=name,
+            command=command,
+            has=has,
+        )
+    )

@@ -10,6 +10,7 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from ferry.i18n import for_admins, t
 from ferry.settings.secrets import CALLER
 from ferry.settings.tools import Server
 from ferry.tools.mcp.link import MAX_MESSAGE, Way
@@ -85,17 +86,24 @@ class HttpLink:
 
     def fault(self, error: BaseException | None) -> str | None:
         if self._refused:
-            return f"was cut off: {self._refused}"
+            return t("was cut off: {refused}", refused=self._refused)
         if cause := _network_cause(error):
             text = str(cause) or type(cause).__name__
-            hint = ". Put the site's certificate authority in ca/, beside site.toml" if "CERTIFICATE" in text else ""
-            return f"is out of reach at {self._shown}: {text}{hint}"
+            hint = (
+                for_admins(". Put the site's certificate authority in ca/, beside site.toml")
+                if "CERTIFICATE" in text
+                else ""
+            )
+            if _is_refusal(cause):
+                text = t("the connection was refused")
+            return t("is out of reach") + for_admins(" at {url}: {reason}", url=self._shown, reason=text) + hint
         if self._status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             status, self._status = self._status, 200
-            return f"answered HTTP {status} at {self._shown}"
+            return t("answered HTTP {status} at {shown}", status=status, shown=self._shown)
         if self._status >= HTTPStatus.BAD_REQUEST:
             key = "headers" if self._status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) else "url"
-            return f"answered HTTP {self._status} at {self._shown}. Check its {key}"
+            answer = t("answered HTTP {status} at {shown}", status=self._status, shown=self._shown)
+            return answer + for_admins(". Check its {key}", key=key)
         return None
 
     def may_try_again(self, error: BaseException) -> bool:
@@ -106,6 +114,13 @@ class HttpLink:
 
     def locate(self, path: str) -> str:
         return path
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    """httpx says only that all attempts failed."""
+    while error is not None and not isinstance(error, ConnectionRefusedError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _network_cause(error: BaseException | None) -> httpx2.RequestError | None:

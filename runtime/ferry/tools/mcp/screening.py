@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 import httpx2
 from mcp.types import PARSE_ERROR
 
+from ferry.i18n import t
 from ferry.json_limits import JsonLimitError, require_within_limits, without_half_pairs
 from ferry.tools.mcp.link import MAX_MESSAGE
 
@@ -29,7 +30,10 @@ def screened(message: str) -> str:
         found = _ID_FIRST.match(message[:_NEAR]) or _ID_LAST.search(message[-_NEAR:])
         if not found:
             raise
-        refusal = {"code": PARSE_ERROR, "message": f"The call ran, but its reply {error}, and was dropped."}
+        refusal = {
+            "code": PARSE_ERROR,
+            "message": t("The call ran, but its reply {error}, and was dropped.", error=error),
+        }
         return f'{{"jsonrpc": "2.0", "id": {found[1]}, "error": {json.dumps(refusal)}}}'
     return without_half_pairs(message)
 
@@ -48,7 +52,7 @@ class ScreenedBody(httpx2.AsyncByteStream):
         pending = bytearray()
         async for chunk in self._source.aiter_bytes():
             if len(pending) + len(chunk) > MAX_MESSAGE:
-                raise self._refusal(f"of more than {MAX_MESSAGE >> 20} MB")
+                raise self._refusal(t("of more than {max_message} MB", max_message=MAX_MESSAGE >> 20))
             pending += chunk
             if self._events and (b"\n" in chunk or b"\r" in chunk):
                 end = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
@@ -64,7 +68,7 @@ class ScreenedBody(httpx2.AsyncByteStream):
         try:
             return self._screened(data) if len(data) < _SHORT else await asyncio.to_thread(self._screened, data)
         except JsonLimitError as error:
-            raise self._refusal(f"that {error}") from None
+            raise self._refusal(t("that {error}", error=error)) from None
 
     def _screened(self, data: bytearray) -> bytes:
         text = data.decode(errors="replace")
@@ -74,5 +78,5 @@ class ScreenedBody(httpx2.AsyncByteStream):
         return "\n".join(lines).encode()
 
     def _refusal(self, why: str) -> httpx2.ReadError:
-        self._refuse(reason := f"it sent a message {why}")
+        self._refuse(reason := t("it sent a message {why}", why=why))
         return httpx2.ReadError(reason)

@@ -18,6 +18,7 @@ from mcp.types import INTERNAL_ERROR, RequestParamsMeta
 from pydantic import ValidationError
 
 from ferry.errors import FerryError
+from ferry.i18n import joined, t
 from ferry.sandbox.plan import authorities_file
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.sandbox.spec import SandboxSpec
@@ -46,7 +47,7 @@ RELIST_SECONDS = 10
 SHARED_CALLS = 32
 # In a call's `_meta`, for a server that hands out something long piece by piece.
 READ_BYTES = "ferry/read-bytes"
-_MAY_HAVE_RUN = "The call may or may not have taken effect."
+_MAY_HAVE_RUN = t("The call may or may not have taken effect.")
 
 
 @dataclass
@@ -122,6 +123,7 @@ class McpServer:
         turn = self._turns.slot(context.caller.name) if self.settings.shared else nullcontext()
         async with turn, self.pool.use(context) as (connection, listener):
             connection.link.take_refusals()
+            fault = None
             try:
                 outcome = await send(connection)
             except asyncio.CancelledError:
@@ -131,24 +133,31 @@ class McpServer:
             except ConnectionClosedError as error:
                 message = await connection.post_mortem(error, overhear=connection.transcript.may_overhear(context))
                 self.pool.failed(connection, message)
-                return Outcome(f"{message}\n{_MAY_HAVE_RUN}", "unknown")
+                return Outcome(joined("\n", [message, _MAY_HAVE_RUN]), "unknown")
             except MCPError as error:
                 outcome = Outcome(f"{self.owner}: {error.message}", "error")
                 # A gateway in front of the server that gives up says nothing of what the server went on to do.
                 if error.code == INTERNAL_ERROR and (fault := connection.link.fault(error)):
-                    outcome = Outcome(f"{outcome.text}\nIt {fault}. {_MAY_HAVE_RUN}", "unknown")
+                    fault = t("{owner} {fault}.", owner=self.owner, fault=fault)
+                    outcome = Outcome(joined("\n", [fault, error.message, _MAY_HAVE_RUN]), "unknown")
             except InputRequiredRoundsExceededError:
-                outcome = Outcome(f"{self.owner} goes on asking for input, and did not finish.", "error")
+                outcome = Outcome(t("{owner} goes on asking for input, and did not finish.", owner=self.owner), "error")
             except ValidationError as error:
                 where = ".".join(map(str, error.errors()[0]["loc"]))
-                outcome = Outcome(f"{self.owner} gave a reply that is not valid MCP, at {where}.", "unknown")
-            self.pool.worked(context)
+                outcome = Outcome(
+                    t("{owner} gave a reply that is not valid MCP, at {where}.", owner=self.owner, where=where),
+                    "unknown",
+                )
+            if fault:
+                self.pool.contacted(fault)
+            else:
+                self.pool.worked(context)
             notes = list(dict.fromkeys(listener.notes))
             for refusal in connection.link.take_refusals():
                 if connection.transcript.may_overhear(context):
                     listener.trace("network", {"server": self.owner, "text": refusal})
                     notes += [refusal] if outcome.status != "ok" and refusal not in outcome.text else []
-            return replace(outcome, text="\n".join([outcome.text, *notes]).lstrip("\n")) if notes else outcome
+            return replace(outcome, text=joined("\n", [outcome.text, *notes])) if notes else outcome
 
     def _tool(self, name: str, definition: Definition, record: Record) -> Tool:
         # A server can repeat its own secrets in a description.
@@ -190,7 +199,7 @@ class McpServer:
             record = self.catalogue.record
             assert record
             if record.changed.get(name, judged) != judged:
-                raise FerryError(f"The call was not run. {self.catalogue.drift()}")
+                raise FerryError(t("The call was not run. {drift}", drift=self.catalogue.drift()))
             located = {k: connection.link.locate(v) if isinstance(v, str) else v for k, v in arguments.items()}
             if self.settings.preset:
                 return await browser.call(connection, name, located, context)

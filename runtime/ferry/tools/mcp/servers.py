@@ -4,13 +4,15 @@ import asyncio
 import logging
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ferry.errors import FerryError, NotFoundError, UsageError
+from ferry.i18n import t
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.settings.checks import CheckResult
 from ferry.settings.layout import Layout
@@ -80,9 +82,9 @@ class McpServers:
         """The text of a prompt. It is outside content unless its server is trusted."""
         prompt = next((p for p in self.prompts(context.caller) if (p.server, p.name) == (server, name)), None)
         if prompt is None:
-            raise NotFoundError(f"There is no prompt {name!r} on a server {server!r}.")
+            raise NotFoundError(t("There is no prompt {name!r} on a server {server!r}.", name=name, server=server))
         if absent := [each.name for each in prompt.arguments if each.required and not arguments.get(each.name)]:
-            raise UsageError(f"The prompt {name} needs a value for {', '.join(absent)}.")
+            raise UsageError(t("The prompt {name} needs a value for {absent}.", name=name, absent=", ".join(absent)))
 
         async def fetch(connection: Connection) -> Outcome:
             result = await connection.client.get_prompt(name, dict(arguments))
@@ -93,12 +95,33 @@ class McpServers:
     async def accept(self, name: str) -> list[str]:
         """Take a server's changed tools into its catalogue, and return their names."""
         if (server := self._enabled.get(name)) is None:
-            raise NotFoundError(f"There is no server {name!r}. There are: {', '.join(self._enabled) or 'none'}.")
+            raise NotFoundError(
+                t(
+                    "There is no server {name!r}. There are: {enabled}.",
+                    name=name,
+                    enabled=", ".join(self._enabled) or t("none"),
+                )
+            )
         # What was reported is what gets accepted. Only when nothing was is the server asked again.
         if not server.catalogue.drift():
             async with self._nobody(server) as context:
                 await self._survey(server, context)
         return server.catalogue.accept()
+
+    def contacts(self, context: CallContext, since: float) -> dict[str, Callable[[], Coroutine[None, None, None]]]:
+        """A way to try each server at a URL that has not been heard from `since` then."""
+
+        async def relist(connection: Connection) -> Outcome:
+            await connection.relist()
+            return Outcome("")
+
+        async def reach(server: McpServer) -> None:
+            server.pool.end_pause(context)
+            with suppress(FerryError):
+                await self._exchange(server, context, relist)
+
+        remote = (each for each in self._enabled.values() if each.settings.url)
+        return {each.owner: partial(reach, each) for each in remote if (each.pool.last_contact or 0) < since}
 
     def status(self) -> list[dict[str, Any]]:
         return [self._status(server) for server in self._all.values()]
@@ -121,12 +144,12 @@ class McpServers:
         record = server.catalogue.record
         if not server.settings.enabled:
             state = "off"
+        elif server.pool.last_error:
+            state = "failed"
         elif server.pool.running:
             state = "running"
-        elif record is None:
-            state = "failed" if server.pool.last_error else "starting"
         else:
-            state = "failed" if server.pool.failing else "idle"
+            state = "starting" if record is None else "idle"
         return {
             "name": server.name,
             "state": state,
@@ -134,6 +157,8 @@ class McpServers:
             "tools": len(server.tools()) if server.settings.enabled else 0,
             "changed": sorted(record.changed) if record else [],
             "last_error": self._settings.unset.get(server.owner, server.pool.last_error),
+            "last_contact": server.pool.last_contact,
+            "groups": list(server.settings.groups),
         }
 
     async def _check(self, server: McpServer, context: CallContext, local_only: bool) -> list[CheckResult]:
@@ -142,9 +167,10 @@ class McpServers:
             if reason := self._settings.unset.get(server.owner):
                 return [await checks.try_imports(server, context, reason)]
             if not server.settings.enabled:
-                return [CheckResult(name=name, status="skipped", detail="It has enabled = false.")]
+                return [CheckResult(name=name, status="skipped", detail=t("It has enabled = false."))]
             if local_only and checks.needs_site(server):
-                return [await checks.try_imports(server, context, "Not rehearsed: it needs the site.")]
+                return [await checks.try_imports(server, context, t("Not rehearsed: it needs the site."))]
+            server.pool.end_pause(context)
             try:
                 results = [checks.verdict_on_listing(server, await self._survey(server, context))]
             except FerryError as error:
@@ -171,7 +197,8 @@ class McpServers:
             async with asyncio.timeout(limit):
                 outcome = await server.request(context, send)
         except TimeoutError:
-            outcome = Outcome(f"{server.owner} did not answer in {limit:g} s.", "error")
+            outcome = Outcome(t("{owner} did not answer in {limit:g} s.", owner=server.owner, limit=limit), "error")
+            server.pool.contacted(outcome.text)
         except FerryError as error:
             outcome = Outcome(str(error), "error")
         text = self._settings.secrets.mask(outcome.text)
@@ -186,7 +213,7 @@ class McpServers:
                     for problem in await self._survey(server, context):
                         log.warning("%s: %s", server.owner, problem)
             except FerryError as error:
-                server.pool.last_error = str(error)
+                server.pool.contacted(str(error))
             finally:
                 if not tried.done():
                     tried.set_result(None)

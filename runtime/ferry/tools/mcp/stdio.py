@@ -13,6 +13,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCMessage, jsonrpc_message_adapter
 from pydantic import ValidationError
 
+from ferry.i18n import t
 from ferry.json_limits import JsonLimitError
 from ferry.sandbox.running import Sandbox
 from ferry.sandbox.sandboxes import MAX_OUTPUT, Sandboxes
@@ -120,7 +121,7 @@ async def _read_messages(sandbox: Sandbox, sink: MemoryObjectSendStream[Incoming
         while chunk := await sandbox.stdout.read(1 << 20):
             whole, newline, rest = chunk.rpartition(b"\n")
             if len(pending) + len(whole) > MAX_MESSAGE:
-                sandbox.kill(f"it sent a message of more than {MAX_MESSAGE >> 20} MB")
+                sandbox.kill(t("it sent a message of more than {max_message} MB", max_message=MAX_MESSAGE >> 20))
                 return
             if not newline:
                 pending += chunk
@@ -131,7 +132,7 @@ async def _read_messages(sandbox: Sandbox, sink: MemoryObjectSendStream[Incoming
                 short = len(text) < _SHORT
                 messages, stray = split_messages(text) if short else await asyncio.to_thread(split_messages, text)
             except JsonLimitError as error:
-                sandbox.kill(f"it sent a message that {error}")
+                sandbox.kill(t("it sent a message that {error}", error=error))
                 return
             del text
             if stray:
@@ -140,7 +141,7 @@ async def _read_messages(sandbox: Sandbox, sink: MemoryObjectSendStream[Incoming
                 await sink.send(SessionMessage(message))
             # A reply with other text in the middle of it is lost, and its call would wait for ever.
             if _MARK.search(stray):
-                sandbox.kill("stray text on its standard output damaged a message. It must print to stderr")
+                sandbox.kill(t("stray text on its standard output damaged a message. It must print to stderr"))
                 return
         if pending:
             transcript.printed("stdout", pending.decode(errors="replace"))
@@ -155,4 +156,4 @@ async def _read_errors(sandbox: Sandbox, transcript: Transcript) -> None:
 def _note_noise(sandbox: Sandbox, transcript: Transcript, stream: str, text: str) -> None:
     transcript.printed(stream, text)
     if transcript.noise > MAX_OUTPUT:
-        sandbox.kill(f"it printed more than {MAX_OUTPUT >> 20} MB")
+        sandbox.kill(t("it printed more than {max_output} MB", max_output=MAX_OUTPUT >> 20))

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
+from ferry.i18n import t
 from ferry.tools.skills.skill import SkillError
 
 SUFFIXES = (".zip", ".skill")
@@ -35,8 +36,8 @@ def unpack(archive: Path, folder: Path) -> None:
                 target.chmod(0o755 if member.external_attr >> 16 & stat.S_IXUSR else 0o644)
     except (*_DAMAGE, OSError) as error:
         shutil.rmtree(folder, ignore_errors=True)
-        advice = "" if isinstance(error, OSError) else " Copy it again, or zip the skill's folder anew."
-        raise SkillError(archive, None, f"cannot be unpacked: {error}.{advice}") from None
+        advice = "" if isinstance(error, OSError) else t(" Copy it again, or zip the skill's folder anew.")
+        raise SkillError(archive, None, t("cannot be unpacked: {error}.{advice}", error=error, advice=advice)) from None
 
 
 def _open(archive: Path) -> zipfile.ZipFile:
@@ -53,19 +54,31 @@ def _members(source: zipfile.ZipFile, archive: Path) -> list[tuple[zipfile.ZipIn
 
     everything = source.infolist()
     if len(everything) > MAX_FILES:
-        raise refuse(f"holds {len(everything):,} files, and the limit is {MAX_FILES:,}. Leave some out.")
+        raise refuse(
+            t(
+                "holds {count:,} files, and the limit is {max_files:,}. Leave some out.",
+                count=len(everything),
+                max_files=MAX_FILES,
+            )
+        )
     if (size := sum(member.file_size for member in everything)) > MAX_BYTES:
-        raise refuse(f"expands to {size:,} bytes, and the limit is {MAX_BYTES >> 20} MiB. Leave the large files out.")
+        raise refuse(
+            t(
+                "expands to {size:,} bytes, and the limit is {max_bytes} MiB. Leave the large files out.",
+                size=size,
+                max_bytes=MAX_BYTES >> 20,
+            )
+        )
     members = []
     for member in everything:
         name = member.filename.replace("\\", "/")  # as PowerShell writes them
         path = PurePosixPath(name)
         if path.is_absolute() or ".." in path.parts:
-            raise refuse(f"{name!r} would be written outside the skill's folder. Zip the folder itself.")
+            raise refuse(t("{name!r} would be written outside the skill's folder. Zip the folder itself.", name=name))
         if stat.S_ISLNK(member.external_attr >> 16):
-            raise refuse(f"{name!r} is a symbolic link. Zip the file that it points to instead.")
+            raise refuse(t("{name!r} is a symbolic link. Zip the file that it points to instead.", name=name))
         if member.flag_bits & 1:
-            raise refuse("is encrypted. Zip it without a password.")
+            raise refuse(t("is encrypted. Zip it without a password."))
         if not name.endswith("/") and "__MACOSX" not in path.parts and not path.name.startswith("._"):
             members.append((member, path))
     return members

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from ferry.i18n import t
 from ferry.tools.skills.skill import Skill, SkillError
 from ferry.tools.skills.yaml_files import Strict, read_yaml
 
@@ -47,6 +48,8 @@ def cases_of(skill: Skill) -> list[Case]:
             files = tuple(folder / name for name in wanted.files)
             for name, path in zip(wanted.files, files, strict=True):
                 if not (path.is_file() and path.resolve().is_relative_to(skill.folder.resolve())):
-                    raise SkillError(file, line_of("cases", number, "files"), f"there is no file {name} in evals/.")
+                    raise SkillError(
+                        file, line_of("cases", number, "files"), t("there is no file {name} in evals/.", name=name)
+                    )
             cases.append(Case(wanted.name or " ".join(wanted.message.split())[:40], files, wanted))
     return cases

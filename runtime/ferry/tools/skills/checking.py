@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from ferry.i18n import t
 from ferry.settings.layout import Layout
 from ferry.tools.skills import needs
 from ferry.tools.skills.cases import cases_of
@@ -28,7 +29,7 @@ def check_skills(path: Path, unpack_to: Path, layout: Layout) -> Found:
     """The skills at a path, each with all its problems. With nothing installed, the image is not consulted."""
     found = find_skills([path], unpack_to)
     if not found.skills and not found.refused:
-        found.refused.append(Problem(path, None, "holds no SKILL.md. Give a skill's folder, or a ZIP.", fatal=True))
+        found.refused.append(Problem(path, None, t("holds no SKILL.md. Give a skill's folder, or a ZIP."), fatal=True))
     image = Image(layout) if layout.bundle_file.exists() else None
     skills = [replace(skill, problems=(*skill.problems, *_problems(skill, image))) for skill in found.skills]
     return Found(skills, found.refused)
@@ -37,7 +38,10 @@ def check_skills(path: Path, unpack_to: Path, layout: Layout) -> Found:
 def _problems(skill: Skill, image: Image | None) -> Iterator[Problem]:
     yield from _missing_files(skill)
     if (size := len(skill.body.encode())) > _LONG_BYTES:
-        message = f"has {size:,} bytes of instructions, which may not fit a small context. Move details to references/."
+        message = t(
+            "has {size:,} bytes of instructions, which may not fit a small context. Move details to references/.",
+            size=size,
+        )
         yield Problem(skill.file, None, message)
     try:
         cases_of(skill)
@@ -78,8 +82,9 @@ def _missing_programs(skill: Skill, image: Image) -> Iterator[Problem]:
             places = (folder / "node_modules" / package for folder in (skill.folder, file.parent))
             if f"npm:{package}" not in seen and not any(place.exists() for place in places):
                 seen.add(f"npm:{package}")
-                message = (
-                    f"imports `{package}`, which the skill lacks. Run `npm install` in its folder before you add it."
+                message = t(
+                    "imports `{package}`, which the skill lacks. Run `npm install` in its folder before you add it.",
+                    package=package,
                 )
                 yield Problem(file, line, message, lacking=True)
 
@@ -94,7 +99,10 @@ def _missing_modules(skill: Skill, image: Image) -> Iterator[Problem]:
     own = {*sys.stdlib_module_names, *(path.partition("/")[0].removesuffix(".py") for path in files_of(skill.folder))}
     for module, line in dict(each for source, _ in _examples(skill) for each in needs.python_modules(source)).items():
         if module not in own and not (environment and environment.has_module(module)):
-            message = f"runs `{module}`, which the image lacks. Name its package in requirements.txt, and build."
+            message = t(
+                "runs `{module}`, which the image lacks. Name its package in requirements.txt, and build.",
+                module=module,
+            )
             yield Problem(skill.file, line, message, lacking=True)
 
 
@@ -106,7 +114,7 @@ def _missing_files(skill: Skill) -> Iterator[Problem]:
     files = set(files_of(skill.folder))
     for path, number in named.items():
         if path not in files:
-            yield Problem(skill.file, number, f"mentions {path}, which is not in the skill.")
+            yield Problem(skill.file, number, t("mentions {path}, which is not in the skill.", path=path))
 
 
 def _python_problems(skill: Skill, image: Image | None) -> Iterator[Problem]:
@@ -121,13 +129,16 @@ def _python_problems(skill: Skill, image: Image | None) -> Iterator[Problem]:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(file.read_bytes())
         except SyntaxError as error:
-            yield Problem(file, error.lineno, f"is not valid Python: {error.msg}.", fatal=True)
+            yield Problem(file, error.lineno, t("is not valid Python: {msg}.", msg=error.msg), fatal=True)
             continue
         for module, line in {} if unknowable else dict(_imports(tree)).items():
             if module in sys.stdlib_module_names or module in own_modules:
                 continue
             if environment is None or not environment.has_module(module):
-                message = f"imports `{module}`, which the image lacks. Name its package in requirements.txt, and build."
+                message = t(
+                    "imports `{module}`, which the image lacks. Name its package in requirements.txt, and build.",
+                    module=module,
+                )
                 yield Problem(file, line, message, fatal=True)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 from pydantic import Field
 
+from ferry.i18n import t
 from ferry.tools.skills.programs import INTERPRETERS, interpreter_of
 from ferry.tools.skills.skill import ScriptTool, SkillError
 from ferry.tools.skills.yaml_files import Strict, read_yaml
@@ -43,22 +44,34 @@ def declared_tools(folder: Path) -> tuple[ScriptTool, ...]:
     for number, tool in enumerate(declarations.tools):
         if tool.name in (RUN_TOOL, READ_TOOL, *(earlier.name for earlier in tools)):
             raise SkillError(
-                file, line_of("tools", number, "name"), f"the name `{tool.name}` is taken. Choose another."
+                file, line_of("tools", number, "name"), t("the name `{tool}` is taken. Choose another.", tool=tool.name)
             )
         script, line = Path(tool.script), line_of("tools", number, "script")
         if script.is_absolute() or ".." in script.parts or not (folder / script).is_file():
-            raise SkillError(file, line, f"the skill has no file `{script}`. Give a path inside the skill's folder.")
+            raise SkillError(
+                file, line, t("the skill has no file `{script}`. Give a path inside the skill's folder.", script=script)
+            )
         if interpreter_of(folder / script) is None:
-            raise SkillError(file, line, f"`{script}` is not a script. Its name must end in {', '.join(INTERPRETERS)}.")
+            raise SkillError(
+                file,
+                line,
+                t(
+                    "`{script}` is not a script. Its name must end in {interpreters}.",
+                    script=script,
+                    interpreters=", ".join(INTERPRETERS),
+                ),
+            )
         schema = {"type": "object", "properties": {}, "additionalProperties": False} | tool.parameters
         if tool.parameters and ("properties" not in tool.parameters or schema["type"] != "object"):
-            message = "`parameters` is a JSON Schema of an object. Put each parameter under `properties`."
+            message = t("`parameters` is a JSON Schema of an object. Put each parameter under `properties`.")
             raise SkillError(file, line_of("tools", number, "parameters"), message)
         try:
             Draft202012Validator.check_schema(schema)
         except SchemaError as error:
             line = line_of("tools", number, "parameters", *error.absolute_path)
-            raise SkillError(file, line, f"`parameters` is not a valid JSON Schema: {error.message}.") from None
+            raise SkillError(
+                file, line, t("`parameters` is not a valid JSON Schema: {message}.", message=error.message)
+            ) from None
         tools.append(ScriptTool(tool.name, tool.description.strip(), str(script), schema, tool.direct, tool.repeatable))
     return tuple(tools)
 

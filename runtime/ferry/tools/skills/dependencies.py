@@ -8,6 +8,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Specification
 
+from ferry.i18n import t
 from ferry.tools.skills.loading import files_of
 from ferry.tools.skills.programs import interpreter_of
 from ferry.tools.skills.skill import Skill, SkillError
@@ -47,7 +48,9 @@ def requirements_of(skill: Skill) -> list[Requirement]:
         try:
             Specification(requirement.text)
         except InvalidRequirement:
-            message = f"`{requirement.text}` is not a requirement. Write a name and versions, such as `pandas>=2`."
+            message = t(
+                "`{text}` is not a requirement. Write a name and versions, such as `pandas>=2`.", text=requirement.text
+            )
             raise SkillError(requirement.file, requirement.line, message) from None
     return found
 
@@ -67,7 +70,7 @@ def _listed(file: Path, seen: set[Path]) -> list[Requirement]:
         if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", text):
             found += _listed(file.parent / included[1], seen)
         elif text.startswith(("-e", "--editable", ".", "/")):
-            raise SkillError(file, number, "a local project cannot be locked. Put its modules in scripts/ instead.")
+            raise SkillError(file, number, t("a local project cannot be locked. Put its modules in scripts/ instead."))
         # Indexes and hashes are the bundle's business: [mirrors] and bundle.lock.
         elif text := re.sub(r"(^-|\s--).*|\\$", "", text).strip():
             found.append(Requirement(text, file, number))
@@ -84,7 +87,7 @@ def inline_requirements(file: Path) -> list[Requirement]:
     try:
         listed = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", [])
     except tomllib.TOMLDecodeError as error:
-        raise SkillError(file, line, f"the `# /// script` block is not valid TOML: {error}.") from None
+        raise SkillError(file, line, t("the `# /// script` block is not valid TOML: {error}.", error=error)) from None
     if not isinstance(listed, list) or not all(isinstance(text, str) for text in listed):
-        raise SkillError(file, line, "`dependencies` in the `# /// script` block must be a list of strings.")
+        raise SkillError(file, line, t("`dependencies` in the `# /// script` block must be a list of strings."))
     return [Requirement(text, file, line + block[0].partition(text)[0].count("\n")) for text in listed]

@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.requirements import Requirement as Specification
 from packaging.utils import canonicalize_name
 
+from ferry.i18n import t
 from ferry.sandbox.spec import SERVERS
 from ferry.settings.layout import Layout
 from ferry.tools.skills.dependencies import Requirement, requirements_of
@@ -72,21 +73,33 @@ class Image:
 
     def lacks(self, skill: Skill) -> Iterator[Problem]:
         """Each package and program that the skill declares, or is written for, and would not find."""
-        rebuild = "Put the skill under [skills] paths in bundle.toml and build again."
+        rebuild = t("Put the skill under [skills] paths in bundle.toml and build again.")
         environment = self.environment_for(skill)
         for need in _needed(skill):
             if environment is None or not environment.has(need):
-                yield Problem(need.file, need.line, f"the image lacks the package `{need.text}`. {rebuild}", fatal=True)
+                yield Problem(
+                    need.file,
+                    need.line,
+                    t("the image lacks the package `{text}`. {rebuild}", text=need.text, rebuild=rebuild),
+                    fatal=True,
+                )
         for script in skill.programs:
             if (command := interpreter_of(skill.folder / script)) and not self.has_command(command):
-                yield Problem(skill.folder / script, 1, f"the image lacks `{command}`. {rebuild}", fatal=True)
+                yield Problem(
+                    skill.folder / script,
+                    1,
+                    t("the image lacks `{command}`. {rebuild}", command=command, rebuild=rebuild),
+                    fatal=True,
+                )
         for command in skill.commands:
             if not self.has_command(command):
                 yield lacking_program(skill.file, None, command)
 
 
 def lacking_program(file: Path, line: int | None, command: str) -> Problem:
-    message = f"the image lacks the program `{command}`. Add its package to [system] packages and build."
+    message = t(
+        "the image lacks the program `{command}`. Add its package to [system] packages and build.", command=command
+    )
     return Problem(file, line, message, lacking=True)
 
 

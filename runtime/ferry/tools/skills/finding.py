@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ferry.i18n import t
 from ferry.tools.skills.archives import SUFFIXES, unpack
 from ferry.tools.skills.loading import is_litter, load_skill, skill_file
 from ferry.tools.skills.skill import Problem, Skill, SkillError
@@ -40,7 +41,9 @@ def collect(results: Iterable[Skill | Problem]) -> Found:
         elif (first := names.setdefault(result.name, result)) is result:
             found.skills.append(result)
         elif first.file != result.file:
-            message = f"the name `{result.name}` is taken by {first.file}. Rename one of them."
+            message = t(
+                "the name `{result}` is taken by {file}. Rename one of them.", result=result.name, file=first.file
+            )
             found.refused.append(Problem(result.file, None, message, fatal=True))
     return found
 
@@ -50,23 +53,23 @@ def sources_under(path: Path, depth: int = 0, *, of_many: bool = False) -> Itera
     try:
         if not path.is_dir():
             if not path.exists():
-                yield Problem(path, None, "does not exist.", fatal=True)
+                yield Problem(path, None, t("does not exist."), fatal=True)
             elif path.is_file() and (path.suffix.lower() in SUFFIXES or path.name.lower() == "skill.md"):
                 yield path
             else:
                 yield Problem(
-                    path, None, "is not a skill. Give a folder that holds a SKILL.md, or a ZIP of one.", fatal=True
+                    path, None, t("is not a skill. Give a folder that holds a SKILL.md, or a ZIP of one."), fatal=True
                 )
         elif (file := skill_file(path)) and not of_many:
             yield file
         elif depth < MAX_DEPTH:
             if file:
-                yield Problem(file, None, "is not in a folder of its own. Move it into one.", fatal=True)
+                yield Problem(file, None, t("is not in a folder of its own. Move it into one."), fatal=True)
             for child in sorted(path.iterdir()):
                 if not is_litter(child.name) and (child.is_dir() or child.suffix.lower() in SUFFIXES):
                     yield from sources_under(child, depth + 1)
     except OSError as error:
-        yield Problem(path, None, f"cannot be read: {error.strerror}.", fatal=True)
+        yield Problem(path, None, t("cannot be read: {strerror}.", strerror=error.strerror), fatal=True)
 
 
 def load_source(source: Path | Problem, unpack_to: Path) -> list[Skill | Problem]:
@@ -80,11 +83,18 @@ def load_source(source: Path | Problem, unpack_to: Path) -> list[Skill | Problem
         # A ZIP in a ZIP stays closed, or the limit on size would not hold.
         files = [file for file in inside if isinstance(file, Path) and file.suffix.lower() not in SUFFIXES]
         results = [result for file in files for result in load_source(file, unpack_to)]
-        return results or [Problem(source, None, "holds no SKILL.md. Zip the skill's folder.", fatal=True)]
+        return results or [Problem(source, None, t("holds no SKILL.md. Zip the skill's folder."), fatal=True)]
     except SkillError as error:
         return [error.problem]
     except OSError as error:
-        return [Problem(Path(error.filename or source), None, f"cannot be read: {error.strerror}.", fatal=True)]
+        return [
+            Problem(
+                Path(error.filename or source),
+                None,
+                t("cannot be read: {strerror}.", strerror=error.strerror),
+                fatal=True,
+            )
+        ]
 
 
 def _unpacked(archive: Path, unpack_to: Path) -> Path:

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from ferry.i18n import t
 from ferry.tools.skills.skill import Problem, SkillError
 
 SPECIFIED_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
@@ -17,7 +18,7 @@ MAX_CHARACTERS = 32_768
 
 _KEY = re.compile(r"""["']?([^\W\d][\w.-]*)["']?[ \t]*[:：](.*)""", re.DOTALL)
 _HEADING = re.compile(r"#{1,6} \S")
-_UNCLOSED = "the front matter that opens here has no closing `---`. Add that line before the instructions"
+_UNCLOSED = t("the front matter that opens here has no closing `---`. Add that line before the instructions")
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,26 @@ def parse_front_matter(text: str, file: Path) -> FrontMatter:
     lines = text.split("\n")
     start = next((number for number, line in enumerate(lines) if line.strip()), 0)
     if lines[start].strip() != "---":
-        raise SkillError(file, start + 1, "has no front matter. Start with `---`, `name: …`, `description: …`, `---`.")
+        raise SkillError(
+            file, start + 1, t("has no front matter. Start with `---`, `name: …`, `description: …`, `---`.")
+        )
     end = next((number for number in range(start + 1, len(lines)) if lines[number].rstrip() == "---"), None)
     if end is None:
         raise SkillError(file, start + 1, f"{_UNCLOSED}.")
     head = textwrap.dedent("\n".join(lines[start + 1 : end])).split("\n")
     if (stray := _start_of_instructions(head)) is not None:
         # The `---` that was found is a rule in the Markdown.
-        raise SkillError(file, start + 1, f"{_UNCLOSED}, which seem to start at line {start + 2 + stray}.")
+        raise SkillError(
+            file,
+            start + 1,
+            t("{unclosed}, which seem to start at line {start}.", unclosed=_UNCLOSED, start=start + 2 + stray),
+        )
     if sum(map(len, head)) > MAX_CHARACTERS:
-        raise SkillError(file, start + 1, f"the front matter is over {MAX_CHARACTERS:,} characters. Shorten it.")
+        raise SkillError(
+            file,
+            start + 1,
+            t("the front matter is over {max_characters:,} characters. Shorten it.", max_characters=MAX_CHARACTERS),
+        )
 
     whole = _mapping("\n".join(head))
     values: dict[str, Any] = {}
@@ -59,13 +70,21 @@ def parse_front_matter(text: str, file: Path) -> FrontMatter:
         value = (whole or _mapping(f"{written}:{source}")).get(written)
         if value is None or (key in ("name", "description") and not isinstance(value, str)):
             value = " ".join(source.split())
-            problems.append(Problem(file, line, f"`{written}` is not valid YAML, and was read as text. Quote it."))
+            problems.append(
+                Problem(
+                    file, line, t("`{written}` is not valid YAML, and was read as text. Quote it.", written=written)
+                )
+            )
         elif key == "description" and source.strip().startswith(f"{value} #"):
-            problems.append(Problem(file, line, "what follows ` #` is a comment in YAML. Quote the text to keep it."))
+            problems.append(
+                Problem(file, line, t("what follows ` #` is a comment in YAML. Quote the text to keep it."))
+            )
         if key in values:
-            problems.append(Problem(file, line, f"`{written}` is given twice, and this one is used."))
+            problems.append(
+                Problem(file, line, t("`{written}` is given twice, and this one is used.", written=written))
+            )
         elif key != written and key in KNOWN_KEYS:
-            problems.append(Problem(file, line, f"`{written}` was read as `{key}`."))
+            problems.append(Problem(file, line, t("`{written}` was read as `{key}`.", written=written, key=key)))
         values[key], key_lines[key] = value, line
     body = "\n".join(lines[end + 1 :])
     blank_lines = len(body) - len(body.lstrip("\n"))

@@ -5,7 +5,9 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
+from ferry.i18n import Language, t
 from ferry.tools.skills.allowed_tools import tool_globs
 from ferry.tools.skills.declared_tools import declared_tools
 from ferry.tools.skills.front_matter import KNOWN_KEYS, FrontMatter, parse_front_matter
@@ -18,7 +20,7 @@ MAX_DESCRIPTION = 1024
 
 _SPECIFIED_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _LITTER = ("__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini")
-_GARBLED = "is left out, because its name is not UTF-8. Rename it, or add the ZIP that it came from instead."
+_GARBLED = t("is left out, because its name is not UTF-8. Rename it, or add the ZIP that it came from instead.")
 _NOT_FOR_THE_MODEL = re.compile(
     r"skill\.md|tools\.ya?ml|evals/.*|(.*/)?requirements\.txt|package(-lock)?\.json|licen[cs]e(\.\w+)?", re.IGNORECASE
 )
@@ -53,7 +55,7 @@ def load_skill(file: Path) -> Skill:
     head = parse_front_matter(read_text(file), file)
     description = _text(head.values.get("description"))
     if not description:
-        message = "has no `description`. Say what the skill does and when to use it: it is chosen by that."
+        message = t("has no `description`. Say what the skill does and when to use it: it is chosen by that.")
         raise SkillError(file, head.lines.get("description", 1), message)
     name = _usable_name(_text(head.values.get("name"))) or _usable_name(file.parent.name) or "skill"
     metadata = _table(head.values.get("metadata"))
@@ -72,6 +74,8 @@ def load_skill(file: Path) -> Skill:
         description=description,
         body=head.body,
         file=file,
+        titles=_by_language(metadata, "title"),
+        descriptions=_by_language(metadata, "description"),
         version=_text(head.values.get("version") or metadata.get("version")) or None,
         triggers=_phrases(head.values.get("triggers") or metadata.get("triggers")),
         allowed_tools=tool_globs(_phrases(head.values.get("allowed-tools"))),
@@ -102,6 +106,12 @@ def _table(value: object) -> dict[str, object]:
     return value if isinstance(value, dict) else {}
 
 
+def _by_language(metadata: dict[str, object], key: str) -> dict[str, str]:
+    """From keys such as `title-zh`, since the specification allows only text under `metadata`."""
+    texts = {language: _text(metadata.get(f"{key}-{language}")) for language in get_args(Language)}
+    return {language: text[:MAX_DESCRIPTION] for language, text in texts.items() if text}
+
+
 def _phrases(value: object) -> tuple[str, ...]:
     """A list, or one line with commas."""
     items = value if isinstance(value, list) else re.split(r"[,，、;；\n](?![^()]*\))", _text(value))
@@ -121,21 +131,37 @@ def _departures(head: FrontMatter, file: Path, name: str) -> Iterator[Problem]:
         return Problem(file, head.lines.get(key, 1), message)
 
     if file.name != "SKILL.md":
-        yield Problem(file, 1, "other agents only find this file if it is named SKILL.md.")
+        yield Problem(file, 1, t("other agents only find this file if it is named SKILL.md."))
     written = _text(head.values.get("name"))
     if not written:
-        yield at("name", f"has no `name`, so it is called `{name}`, after its folder.")
+        yield at("name", t("has no `name`, so it is called `{name}`, after its folder.", name=name))
     elif not _SPECIFIED_NAME.fullmatch(written) or len(written) > MAX_NAME:
-        called = "" if written == name else f" It is called `{name}` here."
-        yield at("name", f"a name should be up to {MAX_NAME} lower-case letters, digits and single hyphens.{called}")
+        called = "" if written == name else t(" It is called `{name}` here.", name=name)
+        yield at(
+            "name",
+            t(
+                "a name should be up to {max_name} lower-case letters, digits and single hyphens.{called}",
+                max_name=MAX_NAME,
+                called=called,
+            ),
+        )
     elif name != file.parent.name:
-        yield at("name", f"the name `{name}` should be the same as the folder's, `{file.parent.name}`.")
+        yield at(
+            "name",
+            t("the name `{name}` should be the same as the folder's, `{parent}`.", name=name, parent=file.parent.name),
+        )
     if (length := len(_text(head.values["description"]))) > MAX_DESCRIPTION:
-        yield at("description", f"the description has {length:,} characters; it should have at most 1,024.")
+        yield at(
+            "description", t("the description has {length:,} characters; it should have at most 1,024.", length=length)
+        )
     for key in head.values:
         if key not in KNOWN_KEYS:
             nearest = difflib.get_close_matches(key, KNOWN_KEYS, n=1, cutoff=0.75)
-            advice = f"Did you mean `{nearest[0]}`?" if nearest else "Keys of your own belong under `metadata`."
-            yield at(key, f"the unknown key `{key}` is ignored. {advice}")
+            advice = (
+                t("Did you mean `{nearest}`?", nearest=nearest[0])
+                if nearest
+                else t("Keys of your own belong under `metadata`.")
+            )
+            yield at(key, t("the unknown key `{key}` is ignored. {advice}", key=key, advice=advice))
     if not head.body:
-        yield Problem(file, head.body_line - 1, "has no instructions after the front matter.")
+        yield Problem(file, head.body_line - 1, t("has no instructions after the front matter."))

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from ferry.errors import NotFoundError, UsageError
+from ferry.i18n import t
 from ferry.settings.tools import Grants
 from ferry.tools.skills.declared_tools import READ_TOOL, one_of
 from ferry.tools.skills.skill import Skill, SkillError
@@ -38,14 +39,23 @@ async def _read(skill: Skill, arguments: dict[str, Any], _: CallContext) -> Outc
     path = skill.own_path(arguments["path"], skill.resources)
     file = (skill.folder / path).resolve()
     if not file.is_relative_to(skill.folder.resolve()):
-        raise NotFoundError(f"{path} is a link to a place outside the {skill.name} skill, so it is not read.")
+        raise NotFoundError(
+            t("{path} is a link to a place outside the {skill} skill, so it is not read.", path=path, skill=skill.name)
+        )
     try:
         pages = _pages(read_text(file))
     except SkillError as error:
-        raise UsageError(f"{path} {error.problem.message} A script finds it at {skill.mount}/{path}.") from None
+        raise UsageError(
+            t(
+                "{path} {message} A script finds it at {mount}/{path}.",
+                path=path,
+                message=error.problem.message,
+                mount=skill.mount,
+            )
+        ) from None
     page = int(arguments.get("page", 1))
     if page > len(pages):
-        raise UsageError(f"{path} ends at page {len(pages)}.")
+        raise UsageError(t("{path} ends at page {count}.", path=path, count=len(pages)))
     more = f"\n[Page {page} of {len(pages)}. Read page {page + 1} for more.]" if page < len(pages) else ""
     return Outcome((pages[page - 1] or "[The file is empty.]") + more)
 

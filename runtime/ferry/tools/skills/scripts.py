@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from ferry.errors import FerryError
+from ferry.i18n import joined, t
 from ferry.process import last_lines
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.sandbox.spec import Finished, SandboxSpec
@@ -124,7 +125,7 @@ class Scripts:
             binds={self.skill.mount: self.skill.folder, **venvs},
             path=[f"{venv}/bin" for venv in venvs],
             # Published scripts often import their neighbours as `scripts.NAME`.
-            env={"SKILL_DIR": self.skill.mount, "PYTHONPATH": self.skill.mount},
+            env={"SKILL_DIR": self.skill.mount, "PYTHONPATH": self.skill.mount, "FERRY_LANGUAGE": context.language},
         )
         finished = await self.sandboxes.run(spec, stdin)
         if finished.stderr:
@@ -137,7 +138,14 @@ class Scripts:
             interpreter = interpreter_of(file) or "sh"
             source = file.read_bytes() if interpreter == "bash" else b""
         except OSError as error:
-            raise FerryError(f"{script} of the {self.skill.name} skill cannot be read: {error.strerror}.") from None
+            raise FerryError(
+                t(
+                    "{script} of the {skill} skill cannot be read: {strerror}.",
+                    script=script,
+                    skill=self.skill.name,
+                    strerror=error.strerror,
+                )
+            ) from None
         if b"\r\n" in source:  # Saved on Windows. Python and Node do not mind, but a shell does.
             return [interpreter, "-c", source.decode("utf-8-sig", "replace").replace("\r\n", "\n"), inside]
         return [interpreter, inside]
@@ -145,15 +153,25 @@ class Scripts:
     def _outcome(self, script: str, finished: Finished) -> Outcome:
         output, errors = finished.stdout.rstrip(), last_lines(finished.stderr)
         if finished.status == 0:
-            return Outcome("\n".join(filter(None, [output, errors])) or f"{script} finished and printed nothing.")
-        parts = [f"{script} failed with exit status {finished.status}.", errors, self._advice(errors), output]
-        return Outcome("\n".join(filter(None, parts)), "error")
+            return Outcome(
+                "\n".join(filter(None, [output, errors])) or t("{script} finished and printed nothing.", script=script)
+            )
+        parts = [
+            t("{script} failed with exit status {status}.", script=script, status=finished.status),
+            errors,
+            self._advice(errors),
+            output,
+        ]
+        return Outcome(joined("\n", parts), "error")
 
     def _advice(self, errors: str) -> str:
         if "read-only file system" in errors.lower():
             if self.grants.workspace == "write":
-                return "It can write in /workspace and /tmp. Copy a file there first if it writes beside its input."
-            return f'To let it save files, an operator sets workspace = "write" in [skills.settings.{self.skill.name}].'
+                return t("It can write in /workspace and /tmp. Copy a file there first if it writes beside its input.")
+            return t(
+                'To let it save files, an operator sets workspace = "write" in [skills.settings.{skill}].',
+                skill=self.skill.name,
+            )
         if any(sign in errors for sign in ("ModuleNotFoundError", "Cannot find module", "execvp", "command not found")):
-            return "Nothing can be installed here. `ferry skills check` tells an operator what the image lacks."
+            return t("Nothing can be installed here. `ferry skills check` tells an operator what the image lacks.")
         return ""

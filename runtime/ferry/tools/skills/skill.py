@@ -2,12 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ferry.errors import FerryError, NotFoundError
+from ferry.i18n import changed, t
 from ferry.matching import Candidate
 
 _MORE_OF_A_NAME = re.compile(r"[a-z0-9_/-]|\.[a-z0-9]")
@@ -28,7 +29,7 @@ class Problem:
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}:{self.line}"
         # A file's name need not be text, but JSON must.
-        return f"{place}: {self.message}".encode(errors="replace").decode()
+        return changed(f"{place}: " + self.message, lambda text: text.encode(errors="replace").decode())
 
     def shown_in(self, unpacked: Path) -> "Problem":
         """With a file under the scratch folder `unpacked` named as NAME.zip/PATH."""
@@ -67,6 +68,10 @@ class Skill:
     body: str
     """SKILL.md after its front matter, whole."""
     file: Path
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """For people, by language."""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """For people, by language. The model reads `description`."""
     version: str | None = None
     triggers: tuple[str, ...] = ()
     allowed_tools: tuple[str, ...] = ()
@@ -105,14 +110,22 @@ class Skill:
     @property
     def candidate(self) -> Candidate:
         """What a message is matched against."""
-        return Candidate(self.name, (f"{self.name}: {self.description}", *self.triggers))
+        others = [text for text in self.descriptions.values() if text not in self.description]
+        return Candidate(self.name, (f"{self.name}: {self.description}", *others, *self.triggers))
 
     def own_path(self, given: str, choices: Sequence[str]) -> str:
         """Which of `choices` a model means, with or without the way to the skill's folder before it."""
         path = given.removeprefix(f"{self.mount}/").removeprefix("./")
         if path not in choices:
             nearest = ", ".join(difflib.get_close_matches(path[:200], choices, n=5, cutoff=0))
-            raise NotFoundError(f"The {self.name} skill has no {given[:200]!r}. The nearest are: {nearest}.")
+            raise NotFoundError(
+                t(
+                    "The {name} skill has no {given!r}. The nearest are: {nearest}.",
+                    name=self.name,
+                    given=given[:200],
+                    nearest=nearest,
+                )
+            )
         return path
 
 

@@ -6,7 +6,9 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
+from ferry.i18n import sentences, t
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.settings.checks import CheckResult
 from ferry.settings.layout import Layout
@@ -22,16 +24,19 @@ from ferry.tools.skills.shelf import Shelf
 from ferry.tools.skills.skill import Problem, Skill, SkillError
 from ferry.tools.tool import CallContext, Caller, Tool
 
+Origin = Literal["bundle", "site", "server"]
+
 _FILES_LISTED = 60
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _InService:
+class InService:
     skill: Skill
     grants: Grants
     tools: tuple[Tool, ...]
+    origin: Origin
 
 
 class Skills:
@@ -44,8 +49,8 @@ class Skills:
         self._site = Shelf(layout.site_skills, self._unpacked)
         self._bundled = Found()
         self._served: dict[str, tuple[Found, tuple[str, ...]]] = {}
-        self._prepared: dict[Path, tuple[Skill, _InService]] = {}
-        self._all: dict[str, _InService] = {}
+        self._prepared: dict[Path, tuple[Skill, InService]] = {}
+        self._all: dict[str, InService] = {}
         self._tools: list[Tool] = []
 
     async def start(self) -> None:
@@ -63,6 +68,11 @@ class Skills:
         """By name. A skill that was just copied into the site's folder is among them."""
         self._refresh()
         return [each.skill for each in self._all.values() if each.grants.enabled and caller.belongs(each.grants.groups)]
+
+    def all(self) -> list[InService]:
+        """Also those that are switched off, or limited to groups."""
+        self._refresh()
+        return list(self._all.values())
 
     def tools(self) -> Sequence[Tool]:
         self._refresh()
@@ -96,12 +106,14 @@ class Skills:
         for name, each in list(self._all.items()):
             source = f"skills.{name}"
             if not each.grants.enabled:
-                why = self._settings.unset.get(source, "It is not enabled.")
+                why = self._settings.unset.get(source, t("It is not enabled."))
                 results.append(CheckResult(name=source, status="skipped", detail=why))
             else:
                 results.append(await asyncio.to_thread(self._check, each.skill, source, rehearsal))
         for name in sorted(self._settings.skills.settings.keys() - self._all.keys()):
-            detail = f"There is no such skill, so [skills.settings.{name}] does nothing. Check its spelling."
+            detail = t(
+                "There is no such skill, so [skills.settings.{name}] does nothing. Check its spelling.", name=name
+            )
             results.append(CheckResult(name=f"skills.{name}", status="skipped", detail=detail))
         return results
 
@@ -115,15 +127,17 @@ class Skills:
         try:
             found = list(script_problems(skill, self._image)) if skill.programs or skill.commands else []
         except OSError as error:
-            found = [Problem(skill.folder, None, f"cannot be read: {error}.", fatal=True)]
+            found = [Problem(skill.folder, None, t("cannot be read: {error}.", error=error), fatal=True)]
         problems = list(dict.fromkeys((*skill.problems, *found)))
-        detail = " ".join(map(str, problems))
+        detail = sentences(*map(str, problems))
         # A script that nobody runs must not stop a build, nor a program that is started on another system only.
         if any(problem.fatal for problem in problems) and not rehearsal:
             return CheckResult(name=name, status="failed", detail=detail, local=False)
         if any(problem.fatal or problem.lacking for problem in problems):
-            return CheckResult(name=name, status="skipped", detail=f"It may not work. {detail}", local=False)
-        return CheckResult(name=name, status="ok", detail=detail or "It loads.")
+            return CheckResult(
+                name=name, status="skipped", detail=t("It may not work. {detail}", detail=detail), local=False
+            )
+        return CheckResult(name=name, status="ok", detail=detail or t("It loads."))
 
     def _refresh(self) -> None:
         if self._site.refresh():
@@ -134,7 +148,7 @@ class Skills:
 
     def _assemble(self) -> None:
         before, self._prepared = self._prepared, {}
-        chosen: dict[str, _InService] = {}
+        chosen: dict[str, InService] = {}
         for server, (found, groups) in sorted(self._served.items(), reverse=True):
             chosen |= {skill.name: self._of_server(skill, server, groups) for skill in found.skills}
         for found in (self._bundled, self._site.found):
@@ -149,7 +163,7 @@ class Skills:
         for problem in self._site.found.refused:
             log.warning("A skill is refused: %s", problem)
 
-    def _of_folder(self, skill: Skill, *, built: bool) -> _InService:
+    def _of_folder(self, skill: Skill, *, built: bool) -> InService:
         grants = self._settings.skills.settings.get(skill.name, SkillGrants())
         environment = self._image.own_environment(skill)
         if not built:
@@ -158,25 +172,24 @@ class Skills:
             except SkillError as error:
                 lacking = (error.problem,)
             except OSError as error:
-                lacking = (Problem(skill.folder, None, f"cannot be read: {error}.", fatal=True),)
+                lacking = (Problem(skill.folder, None, t("cannot be read: {error}.", error=error), fatal=True),)
             skill = replace(skill, problems=skill.problems + lacking)
         folders = self._settings.folders.values()
         writes = any(folder.access == "write" and folder.given_to(f"skills.{skill.name}") for folder in folders)
         permission = default_permission(grants, writes_a_folder=writes)
-        return _with_tools(
-            skill, grants, list(Scripts(skill, grants, permission, environment, self._sandboxes).tools())
-        )
+        tools = list(Scripts(skill, grants, permission, environment, self._sandboxes).tools())
+        return _with_tools(skill, grants, tools, "bundle" if built else "site")
 
-    def _of_server(self, skill: Skill, server: str, groups: tuple[str, ...]) -> _InService:
+    def _of_server(self, skill: Skill, server: str, groups: tuple[str, ...]) -> InService:
         """A server's scripts were never reviewed with the bundle, so they can be read and not run."""
         trusted = server in self._settings.servers and self._settings.servers[server].trusted
         resources = tuple(sorted((*skill.resources, *skill.programs)))
         skill = replace(skill, resources=resources, scripts=(), script_tools=(), outside=not trusted)
         grants = self._settings.skills.settings.get(skill.name, SkillGrants())
-        return _with_tools(skill, grants.model_copy(update={"groups": groups or grants.groups}), [])
+        return _with_tools(skill, grants.model_copy(update={"groups": groups or grants.groups}), [], "server")
 
 
-def _with_tools(skill: Skill, grants: Grants, tools: list[Tool]) -> _InService:
+def _with_tools(skill: Skill, grants: Grants, tools: list[Tool], origin: Origin) -> InService:
     if skill.resources:
         tools = [*tools, read_tool(skill, grants)]
-    return _InService(replace(skill, tool_names=tuple(tool.name for tool in tools)), grants, tuple(tools))
+    return InService(replace(skill, tool_names=tuple(tool.name for tool in tools)), grants, tuple(tools), origin)

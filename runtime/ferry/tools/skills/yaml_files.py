@@ -9,6 +9,7 @@ from typing import TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from ferry.i18n import t
 from ferry.tools.skills.skill import SkillError
 from ferry.tools.skills.text import MAX_TEXT_BYTES, read_text
 
@@ -32,15 +33,17 @@ def read_yaml(file: Path, model: type[Model]) -> tuple[Model, Callable[..., int]
         source = _as_json(yaml.safe_load(text))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise SkillError(file, line, f"is not valid YAML: {error.problem}. Quote any text with a colon.") from None
+        raise SkillError(
+            file, line, t("is not valid YAML: {problem}. Quote any text with a colon.", problem=error.problem)
+        ) from None
     except Exception as error:  # On a value that does not fit its tag, PyYAML raises whatever it happens to.
-        raise SkillError(file, None, f"is not usable YAML: {error}") from None
+        raise SkillError(file, None, t("is not usable YAML: {error}", error=error)) from None
     try:
         return model.model_validate_json(source), line_of
     except ValidationError as error:
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        where = ".".join(str(key) for key in first["loc"] if isinstance(key, str)) or "the file"
-        what = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        where = ".".join(str(key) for key in first["loc"] if isinstance(key, str)) or t("the file")
+        what = t("unknown key") if first["type"] == "extra_forbidden" else first["msg"]
         raise SkillError(file, line_of(*first["loc"]), f"{where}: {what}.") from None
 
 
@@ -50,7 +53,7 @@ def _as_json(value: object) -> str:
     for piece in json.JSONEncoder(default=str, ensure_ascii=False, allow_nan=False).iterencode(value):
         size += len(piece)
         if size > MAX_TEXT_BYTES:
-            raise ValueError(f"its aliases expand past {MAX_TEXT_BYTES:,} characters.")
+            raise ValueError(t("its aliases expand past {max_text_bytes:,} characters.", max_text_bytes=MAX_TEXT_BYTES))
         pieces.append(piece)
     return "".join(pieces)
 

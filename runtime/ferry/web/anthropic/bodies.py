@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from ferry.errors import UsageError
 from ferry.gateway.chat import ChatRequest, Message, Thought, ToolCall, ToolSpec
+from ferry.i18n import t
 from ferry.web.v1.asking import MOST_MESSAGES, MOST_TOOLS, TOOL_NAME, as_turns, offered
 from ferry.web.v1.sealing import unsealed
 
@@ -51,7 +52,9 @@ def _said(blocks: Sequence[Block]) -> tuple[str, tuple[str, ...]]:
         source = block.source if isinstance(block.source, BlockSource) else BlockSource(type="")
         if block.type == "image":
             if source.type != "base64" or not source.media_type.startswith("image/"):
-                raise UsageError("messages: Ferry fetches no addresses and stores no files. Send each image as base64.")
+                raise UsageError(
+                    t("messages: Ferry fetches no addresses and stores no files. Send each image as base64.")
+                )
             images.append(f"data:{source.media_type};base64,{source.data}")
         elif block.type == "document":
             # Refusing it would spoil every later request of the conversation, which holds it again.

@@ -16,7 +16,8 @@ _PAGE = 1000
 
 
 class Filter(BaseModel):
-    user: str | None = None
+    user: str | None = Field(None, description="Who acted, in any letter case.")
+    person: str | None = Field(None, description="Who acted, or was acted on.")
     tool: str | None = Field(None, max_length=200, description="A name, or a glob such as mcp_files__*.")
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None

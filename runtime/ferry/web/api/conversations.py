@@ -1,36 +1,48 @@
-"""Conversations, their event streams, approvals and single calls."""
+"""Conversations, their event streams, and single calls."""
 
+import asyncio
 from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import aclosing
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter, Depends, Header, Query
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 
-from ferry.service.reports import Approval, Report, SingleCall, Trace
+from ferry.i18n import preferred_language
+from ferry.service.export import as_markdown
+from ferry.service.reports import Report, SingleCall, Trace
 from ferry.store.conversations import Conversation
 from ferry.store.events import Busy, Delta, Update
-from ferry.web.api.people import Everyones
-from ferry.web.auth import Serving, Who
+from ferry.web.auth import Reading, Serving, Who
 from ferry.web.bodies import Body
+from ferry.web.heartbeat import with_heartbeat
 
 router = APIRouter(tags=["Conversations"])
+# By these a client tells a quiet task from a connection that has died.
+HEARTBEAT_SECONDS = 3
+MARKDOWN = "text/markdown"
+
+Key = Annotated[str, Field(max_length=100, description="Of the client's choice. Sent again, it is not taken twice.")]
 
 
 class Title(Body, frozen=True):
     title: str = ""
 
 
+class NewConversation(Title, frozen=True):
+    key: Key = ""
+
+
 class Message(Body, frozen=True):
     text: str = Field("", description="Starting with /NAME, it activates that skill.")
     files: list[str] = Field([], description="Paths in the workspace.")
     model: str | None = Field(None, description="From /api/models. Without it, the conversation keeps its own.")
-
-
-class Decision(Body, frozen=True):
-    approve: bool = Field(strict=True)
-    reason: str = Field("", max_length=2000, description="The model reads it after a rejection.")
-    for_task: bool = Field(False, strict=True, description="Also approve what its `can_cover` names, in this task.")
+    key: Key = ""
+    replaces: int = Field(
+        0, ge=0, description="The number of an earlier `user` event. The task starts afresh from there."
+    )
 
 
 class ToolCall(Body, frozen=True):
@@ -60,8 +72,8 @@ async def list_conversations(
 
 
 @router.post("/conversations", status_code=201)
-async def create_conversation(who: Who, service: Serving, body: Title | None = None) -> Conversation:
-    return service.conversations.create(who, body.title if body else "")
+async def create_conversation(who: Who, service: Serving, body: NewConversation | None = None) -> Conversation:
+    return service.conversations.create(who, **dict(body or NewConversation()))
 
 
 @router.get("/conversations/{conversation}")
@@ -80,11 +92,14 @@ async def delete_conversation(conversation: str, who: Who, service: Serving) -> 
 
 
 @router.post("/conversations/{conversation}/messages", status_code=202)
-async def send_message(conversation: str, body: Message, who: Who, service: Serving) -> Started:
+async def send_message(conversation: str, body: Message, who: Who, service: Serving, request: Request) -> Started:
     """Starts a task, which goes on whether or not anyone follows it. While one runs, its model reads this next."""
     journal = await service.conversations.load(who, conversation)
     await service.conversations.keep_attachments(who, body.files)
-    after = service.conversations.ask(who, journal.id, body.text, body.files, model=body.model)
+    wish = request.headers.get("Accept-Language", "*")
+    after = service.conversations.ask(
+        who, journal.id, **dict(body), language=None if wish == "*" else preferred_language(wish)
+    )
     return Started(conversation=journal.id, after=after)
 
 
@@ -102,13 +117,20 @@ async def _updates(
 @router.get("/conversations/{conversation}/events", response_class=EventSourceResponse)
 async def follow_conversation(
     updates: Annotated[AsyncIterator[Update], Depends(_updates)],
+    reader: Reading,
 ) -> AsyncIterable[ServerSentEvent]:
     """The stored events past `after`, each with its number as `id`, then what happens until the task ends or waits.
 
     Pieces of the reply (`delta`) and reasons for a wait (`progress`) have no id. The last message is `event: idle`.
     """
-    async for update in updates:
-        yield ServerSentEvent(data=update, id=None if isinstance(update, Delta | Busy) else str(update.seq))
+    async with aclosing(with_heartbeat(updates, HEARTBEAT_SECONDS)) as beating:
+        async for update in beating:
+            if update is None:
+                yield ServerSentEvent(comment="alive")
+            elif isinstance(update, Delta | Busy):
+                yield ServerSentEvent(data=update)
+            else:
+                yield ServerSentEvent(data=reader.worded(update), id=str(update.seq))
     yield ServerSentEvent(event="idle", data={"type": "idle"})
 
 
@@ -122,35 +144,40 @@ async def report_task(
     conversation: str,
     who: Who,
     service: Serving,
+    reader: Reading,
     wait: Annotated[bool, Query(description="Answer only once the task has ended, or waits for approval.")] = False,
 ) -> Report:
     """The latest task: what `ferry ask --json` prints."""
     if wait:
-        return await service.conversations.outcome(who, conversation)
+        return reader.worded(await service.conversations.outcome(who, conversation))
     journal = await service.conversations.load(who, conversation)
-    return service.conversations.report(who, journal.id)
+    return reader.worded(service.conversations.report(who, journal.id))
 
 
 @router.get("/conversations/{conversation}/trace")
-async def trace_conversation(conversation: str, who: Who, service: Serving) -> Trace:
-    return await service.conversations.trace(who, conversation)
+async def trace_conversation(
+    conversation: str,
+    who: Who,
+    service: Serving,
+    reader: Reading,
+    task: Annotated[int | None, Query(description="Only the task that the event of this number began.")] = None,
+) -> Trace:
+    return await asyncio.to_thread(reader.worded, await service.conversations.trace(who, conversation, task))
 
 
-@router.get("/approvals")
-async def list_approvals(who: Who, service: Serving, everyones: Everyones = False) -> list[Approval]:
-    """The calls that wait for a decision."""
-    return await service.conversations.approvals(who, everyones=everyones)
-
-
-@router.post("/approvals/{approval}", status_code=202)
-async def decide_approval(approval: str, body: Decision, who: Who, service: Serving) -> Started:
-    """Approves or rejects one call, once, and the task goes on."""
-    journal = await service.conversations.load_approval(who, approval)
-    _, after = service.conversations.decide(who, approval, body.approve, body.reason, for_task=body.for_task)
-    return Started(conversation=journal.id, after=after)
+@router.get(
+    "/conversations/{conversation}/export", response_class=Response, responses={200: {"content": {MARKDOWN: {}}}}
+)
+async def export_conversation(conversation: str, who: Who, service: Serving, reader: Reading) -> Response:
+    """What was asked and answered, as Markdown."""
+    found, zone = service.conversations.get(who, conversation), ZoneInfo(service.sandboxes.timezone)
+    events = list((await service.conversations.load(who, conversation)).events)
+    text = await asyncio.to_thread(as_markdown, found, events, reader, zone)
+    headers = {"Content-Disposition": f'attachment; filename="conversation-{found.id}.md"'}
+    return Response(text, headers=headers, media_type=MARKDOWN)
 
 
 @router.post("/calls")
-async def call_tool(body: ToolCall, who: Who, service: Serving) -> SingleCall:
+async def call_tool(body: ToolCall, who: Who, service: Serving, reader: Reading) -> SingleCall:
     """One call through the same gate as the model's, in a new conversation."""
-    return await service.conversations.call(who, body.tool, body.arguments, body.files)
+    return reader.worded(await service.conversations.call(who, **dict(body), language=reader.language))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, BinaryIO
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from ferry.service.previews import Preview
+from ferry.service.previews import Preview, Text
 from ferry.store.workspaces import FileVersion, Workspace, WorkspaceFile
 from ferry.web.api.downloads import BYTES, download
 from ferry.web.auth import Serving, Who
@@ -65,6 +65,13 @@ async def preview_file(
     """Pictures of up to 8 pages of a Word, Excel, PowerPoint or PDF file. Each sheet is one page."""
     with await _open(service.workspaces.of(who.name), path, version, at) as file:
         return await service.previews.of(who.name, file, path, start)
+
+
+@router.get("/texts/{path:path}")
+async def preview_text(path: str, who: Who, service: Serving, version: OfVersion = None, at: AtTime = None) -> Text:
+    """The first 256 KB of a text file that is not Unicode, as the documents server reads it."""
+    with await _open(service.workspaces.of(who.name), path, version, at) as file:
+        return await service.previews.text(who.name, file)
 
 
 async def _open(workspace: Workspace, path: str, version: str | None, at: float | None) -> BinaryIO:

@@ -1,15 +1,16 @@
 """How the service is doing."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel, Field
 
+from ferry.i18n.fields import MessageText
 from ferry.service.checks import run_checks
 from ferry.service.status import status_of
 from ferry.settings.checks import CheckResult
-from ferry.web.auth import Admin, Operator, Serving, Who
+from ferry.web.auth import Admin, Operator, Reading, Serving, Who
 from ferry.web.bodies import Body
 from ferry.web.links import console_address
 
@@ -31,6 +32,10 @@ class Status(Ready, extra="allow"):
     version: str
     console: str
     faults: list[str] = Field(description="A full disk, or a damaged database.")
+
+
+class TitledResult(CheckResult, frozen=True):
+    label: MessageText = Field(description="Its name in the reader's language.")
 
 
 class Checks(Body, frozen=True):
@@ -56,15 +61,24 @@ async def metrics(who: Who, request: Request) -> Response:
 
 
 @router.get("/api/status")
-async def status(who: Who, service: Serving, request: Request) -> Status:
-    facts: dict[str, Any] = status_of(service) | {"console": console_address(request)}
+async def status(
+    who: Who,
+    service: Serving,
+    request: Request,
+    reader: Reading,
+    contact: Annotated[bool, Query(description="For an admin: first try the upstreams and servers at a URL.")] = False,
+) -> Status:
+    if contact and who.admin:
+        await request.app.state.contacts.renew(who)
+    facts: dict[str, Any] = reader.worded(status_of(service)) | {"console": console_address(request)}
     return Status.model_validate(facts if who.admin else {name: facts[name] for name in Status.model_fields})
 
 
 @router.post("/api/checks")
-async def check(admin: Admin, service: Serving, body: Checks | None = None) -> list[CheckResult]:
+async def check(admin: Admin, service: Serving, reader: Reading, body: Checks | None = None) -> list[TitledResult]:
     """Runs the checks, as `ferry doctor` does."""
-    return await run_checks(service, **dict(body or Checks()))
+    results = await run_checks(service, **dict(body or Checks()))
+    return [reader.worded(TitledResult(**dict(each), label=each.title)) for each in results]
 
 
 @router.post("/api/drain", status_code=204, include_in_schema=False)

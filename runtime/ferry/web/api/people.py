@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
+from ferry.service.groups import groups_in
 from ferry.store.accounts import Token, User
 from ferry.web.auth import Admin, Operator, Serving, Who
 from ferry.web.bodies import Body
@@ -39,7 +40,14 @@ class NewUser(Body, frozen=True):
 
 class UserChange(Body, frozen=True):
     admin: bool | None = None
-    groups: list[str] | None = Field(None, max_length=200)
+    groups: list[str] | None = Field(None, max_length=200, description="In place of all that they are in.")
+    join: list[str] = Field([], max_length=200)
+    leave: list[str] = Field([], max_length=200)
+
+
+class Group(BaseModel):
+    name: str
+    given: list[str] = Field(description="The tables of the settings that are limited to it.")
 
 
 class Key(BaseModel):
@@ -64,6 +72,14 @@ async def list_users(admin: Admin, service: Serving) -> list[Person]:
     return [_person(user) for user in service.accounts.users()]
 
 
+@router.get("/groups")
+async def list_groups(admin: Admin, service: Serving) -> list[Group]:
+    """Those that the settings name, and those that someone is in."""
+    given = groups_in(service.settings)
+    names = {*given, *(group for user in service.accounts.users() for group in user.groups)}
+    return [Group(name=name, given=given.get(name, [])) for name in sorted(names)]
+
+
 @router.post("/users", status_code=201)
 async def add_user(body: NewUser, admin: Admin, service: Serving, request: Request) -> Invited:
     """The new user has no password until they follow the link."""
@@ -74,7 +90,7 @@ async def add_user(body: NewUser, admin: Admin, service: Serving, request: Reque
 
 @router.patch("/users/{name}")
 async def change_user(name: str, body: UserChange, admin: Admin, service: Serving) -> Person:
-    return _person(service.accounts.change(admin.name, name, admin=body.admin, groups=body.groups))
+    return _person(service.accounts.change(admin.name, name, **dict(body)))
 
 
 @router.delete("/users/{name}", status_code=204)

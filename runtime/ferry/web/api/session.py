@@ -22,6 +22,7 @@ class Me(BaseModel):
     version: str
     upload_bytes: int
     legacy_encoding: str
+    revision: str = Field(description="Differs once the caller's list of conversations has changed.")
 
 
 class SignIn(Body, frozen=True):
@@ -29,8 +30,15 @@ class SignIn(Body, frozen=True):
     password: str = Field(max_length=1024)
 
 
-class Setup(Body, frozen=True):
+class SetupLink(Body, frozen=True):
     token: str
+
+
+class Account(BaseModel):
+    name: str
+
+
+class Setup(SetupLink, frozen=True):
     password: str
 
 
@@ -57,6 +65,12 @@ async def sign_in(body: SignIn, service: Serving, request: Request, response: Re
 async def sign_out(service: Serving, request: Request, response: Response) -> None:
     service.accounts.sign_out(request.cookies.get(COOKIE, ""))
     _set_cookie(request, response, "")
+
+
+@router.post("/setup/account", dependencies=_SAME_SITE)
+async def check_link(body: SetupLink, service: Serving) -> Account:
+    """Whose one-time link this is. It is not used up."""
+    return Account(name=service.accounts.link_holder(body.token).name)
 
 
 @router.post("/setup", dependencies=_SAME_SITE)
@@ -87,6 +101,7 @@ def _me(identity: Identity, service: Service) -> Me:
         version=settings.bundle.version,
         upload_bytes=settings.service.max_upload_mb * MB,
         legacy_encoding=settings.service.legacy_encoding,
+        revision=service.store.revision(caller.name),
     )
 
 

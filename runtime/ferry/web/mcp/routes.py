@@ -10,6 +10,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Receive, Scope, Send
 
 from ferry.errors import ForbiddenError
+from ferry.i18n import t
 from ferry.service.client_calls import ClientCalls
 from ferry.service.wiring import Service
 from ferry.tools.tool import Caller
@@ -60,7 +61,7 @@ def _refuse_other_sites(request: Request, service: Service) -> None:
     except ValueError:
         foreign = True
     if foreign:
-        raise ForbiddenError("/mcp does not answer a page of another site. Use a client that sends no Origin.")
+        raise ForbiddenError(t("/mcp does not answer a page of another site. Use a client that sends no Origin."))
 
 
 class _Exchange(Response):

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Sequence
 from ferry.errors import UsageError
 from ferry.gateway.chat import Chunk, Completion, Message, Progress, Reasoning, Text, Usage
 from ferry.gateway.choice import ModelChoice
+from ferry.i18n import t
 from ferry.service.reports import Approval
 from ferry.service.wiring import Service
 from ferry.settings.gateway import AGENT_MODEL as AGENT
@@ -19,7 +20,7 @@ from ferry.web.v1.refusals import TaskFailedError
 async def start_task(service: Service, caller: Caller, messages: Sequence[Message]) -> tuple[str, int]:
     """Returns the conversation, and the event number to follow it from."""
     if any(message.images for message in messages):
-        raise UsageError("The model agent takes text. Put the image in your workspace, and name it in the message.")
+        raise UsageError(t("The model agent takes text. Put the image in your workspace, and name it in the message."))
     exchanges: list[tuple[list[str], list[str]]] = []
     for message in messages:
         if message.role == "user" and (not exchanges or exchanges[-1][1]):
@@ -27,7 +28,7 @@ async def start_task(service: Service, caller: Caller, messages: Sequence[Messag
         if message.role in ("user", "assistant") and exchanges:
             exchanges[-1][message.role == "assistant"].append(message.content)
     if not exchanges or exchanges[-1][1] or not "".join(exchanges[-1][0]).strip():
-        raise UsageError("messages: for the model agent, the last one must be the user's, and not empty.")
+        raise UsageError(t("messages: for the model agent, the last one must be the user's, and not empty."))
     *history, (asked, _) = [("\n\n".join(said), "\n\n".join(answers)) for said, answers in exchanges]
     service.gateway.require_room(caller.name, ModelChoice(DEFAULT_MODEL, caller.belongs))
     conversation = (await service.conversations.with_history(caller, history)).id

@@ -9,6 +9,7 @@ from ferry.errors import UsageError
 from ferry.gateway.calls.written_calls import parse_arguments
 from ferry.gateway.chat import ChatRequest, Message, Thought, ToolCall, ToolSpec
 from ferry.gateway.upstreams.openai_wire import SAMPLING
+from ferry.i18n import t
 from ferry.schemas.checking import problems_of_schema
 from ferry.web.v1.asking import INLINE_IMAGE, MOST_MESSAGES, MOST_TOOLS, TOOL_NAME, offered
 
@@ -150,7 +151,7 @@ class ChatBody(BaseModel):
         schemas = {f"The parameters of {each.function.name}": each.function.parameters for each in self.tools or ()}
         for place, schema in (schemas | {"response_format": self.response_schema()}).items():
             if schema and (problems := await problems_of_schema(schema, user)):
-                raise UsageError(f"{place}: not a valid JSON Schema: {problems[0]}")
+                raise UsageError(t("{place}: not a valid JSON Schema: {problems}", place=place, problems=problems[0]))
 
     def response_schema(self) -> dict[str, Any] | None:
         if self.response_format is None or self.response_format.type == "text":
@@ -180,9 +181,13 @@ class EmbeddingsBody(BaseModel):
         texts = [text for text in inputs if isinstance(text, str)]
         if len(texts) < len(inputs):
             raise UsageError(
-                "input holds token numbers, which belong to another model. Send text "
-                "(in LangChain: check_embedding_ctx_length=False)."
+                t(
+                    "input holds token numbers, which belong to another model. Send text (in LangChain: "
+                    "check_embedding_ctx_length=False)."
+                )
             )
         if not (0 < len(texts) <= MOST_INPUTS and all(texts)):
-            raise UsageError(f"input must hold 1 to {MOST_INPUTS} texts, none of them empty.")
+            raise UsageError(
+                t("input must hold 1 to {most_inputs} texts, none of them empty.", most_inputs=MOST_INPUTS)
+            )
         return texts

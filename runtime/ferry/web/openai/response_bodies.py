@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from ferry.errors import UsageError
 from ferry.gateway.calls.written_calls import parse_arguments
 from ferry.gateway.chat import ChatRequest, Message, Thought, ToolCall, ToolSpec
+from ferry.i18n import t
 from ferry.web.v1.asking import INLINE_IMAGE, MOST_MESSAGES, MOST_TOOLS, TOOL_NAME, as_turns, offered
 from ferry.web.v1.sealing import unsealed
 
@@ -34,7 +35,7 @@ def _said(content: Content) -> tuple[str, tuple[str, ...]]:
     if not isinstance(content, list):
         return content or "", ()
     if any(part.type == "input_image" and not part.image_url for part in content):
-        raise UsageError("input: Ferry stores no files for clients. Send each image as a data: URL.")
+        raise UsageError(t("input: Ferry stores no files for clients. Send each image as a data: URL."))
     images = tuple(part.image_url for part in content if part.image_url)
     return "\n".join(part.text for part in content if part.text), images
 
@@ -69,7 +70,9 @@ class InputItem(BaseModel):
                 text, images = _said(self.output)
                 return Message("tool", text, call_id=self.call_id, images=images)
             case "item_reference" | "compaction":
-                raise UsageError(f"input: Ferry keeps no responses, so it cannot read a {self.type}. Send each item.")
+                raise UsageError(
+                    t("input: Ferry keeps no responses, so it cannot read a {type}. Send each item.", type=self.type)
+                )
         return None
 
 
@@ -136,7 +139,7 @@ class ResponseBody(BaseModel):
     def to_request(self, user: str) -> ChatRequest:
         """Raises: UsageError."""
         if self.previous_response_id or self.conversation:
-            raise UsageError("Ferry keeps no responses. Send the whole conversation in input, with store = false.")
+            raise UsageError(t("Ferry keeps no responses. Send the whole conversation in input, with store = false."))
         items = [InputItem(content=self.input)] if isinstance(self.input, str) else self.input
         messages = [Message("system", self.instructions or ""), *filter(None, (item.to_message() for item in items))]
         forced = self.tool_choice.name if isinstance(self.tool_choice, NamedTool) else None

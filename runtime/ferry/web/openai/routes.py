@@ -12,6 +12,7 @@ from ferry.errors import UsageError
 from ferry.gateway.chat import Chunk
 from ferry.gateway.choice import ModelChoice, no_such_model
 from ferry.gateway.gateway import Gateway
+from ferry.i18n import t
 from ferry.settings.gateway import AGENT_MODEL
 from ferry.tools.tool import Caller
 from ferry.web.auth import Serving, Who
@@ -48,7 +49,7 @@ async def create_chat_completion(body: ChatBody, request: Request, who: Who, ser
     if body.model != AGENT_MODEL:
         chunks, extra = _chat(service.gateway, body, who), {}
     elif body.response_schema() is not None or body.tool_choice not in (None, "auto", "none"):
-        raise UsageError("The model agent has its own tools, and answers in prose. Use the model default for this.")
+        raise UsageError(t("The model agent has its own tools, and answers in prose. Use the model default for this."))
     else:
         conversation, after = await start_task(service, who, [message.to_message() for message in body.messages])
         chunks = follow_task(service, who, conversation, after, conversation_link(request, conversation))
@@ -71,7 +72,9 @@ async def create_embeddings(body: EmbeddingsBody, who: Who, service: Serving) ->
     async with deadline(service.settings.gateway.max_seconds):
         vectors, tokens = await embedder.embed(body.texts(), truncate=False, user=who.name)
     if body.dimensions not in (None, len(vectors[0])):
-        raise UsageError(f"dimensions: this model's vectors always have {len(vectors[0])}. Leave it out.")
+        raise UsageError(
+            t("dimensions: this model's vectors always have {count}. Leave it out.", count=len(vectors[0]))
+        )
     data = [
         {
             "object": "embedding",

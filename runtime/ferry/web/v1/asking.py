@@ -9,6 +9,7 @@ from ferry.errors import UsageError
 from ferry.gateway.chat import ChatRequest, Chunk, Message, ToolSpec
 from ferry.gateway.choice import ModelChoice
 from ferry.gateway.gateway import Gateway
+from ferry.i18n import t
 from ferry.settings.gateway import AGENT_MODEL
 from ferry.tools.tool import Caller
 from ferry.turns import in_thread
@@ -22,7 +23,7 @@ INLINE_IMAGE = r"^data:image/"
 
 def require_model(gateway: Gateway, caller: Caller, name: str) -> None:
     if name == AGENT_MODEL:
-        raise UsageError('The model agent is on /v1/chat/completions only. Here, use "default" or a model\'s name.')
+        raise UsageError(t('The model agent is on /v1/chat/completions only. Here, use "default" or a model\'s name.'))
     gateway.require_known(ModelChoice(name, caller.belongs))
 
 
@@ -33,7 +34,7 @@ async def ask(
     request = await in_thread(caller.name, lambda: translate(caller.name))
     first = next((message.content for message in request.messages if message.role == "user"), None)
     if first is None:
-        raise UsageError("messages: give at least one message with the role user.")
+        raise UsageError(t("messages: give at least one message with the role user."))
     choice = ModelChoice(
         model,
         caller.belongs,
@@ -52,13 +53,13 @@ def offered(tools: Iterable[ToolSpec], only: str | None, *, required: bool) -> t
     named: dict[str, ToolSpec] = {}
     for tool in tools:
         if named.setdefault(tool.name, tool) is not tool:
-            raise UsageError(f"tools: two are named {tool.name}. Give each its own name.")
+            raise UsageError(t("tools: two are named {tool}. Give each its own name.", tool=tool.name))
     if len(named) > MOST_TOOLS:
-        raise UsageError(f"tools: there are more than {MOST_TOOLS}. Send fewer.")
+        raise UsageError(t("tools: there are more than {most_tools}. Send fewer.", most_tools=MOST_TOOLS))
     if only is not None and only not in named:
-        raise UsageError(f"tool_choice names {only[:128]}, which is not among the tools.")
+        raise UsageError(t("tool_choice names {only}, which is not among the tools.", only=only[:128]))
     if required and not named:
-        raise UsageError("tool_choice is required, but there are no tools. Send some, or leave it out.")
+        raise UsageError(t("tool_choice is required, but there are no tools. Send some, or leave it out."))
     return tuple(named.values()) if only is None else (named[only],)
 
 

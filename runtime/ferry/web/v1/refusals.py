@@ -14,8 +14,11 @@ from fastapi.routing import APIRoute
 from ferry.errors import ConflictError, FerryError, ForbiddenError, LimitError, NotFoundError, UsageError
 from ferry.gateway.faults import BusyError, ModelError, PromptTooLongError, RejectedError, UnavailableError
 from ferry.gateway.wire import Json
+from ferry.i18n import Reader, t
+from ferry.i18n.fields import complaint
 from ferry.service.accounts import UnauthorizedError
 from ferry.service.throttle import SlowDownError
+from ferry.web.auth import reader_of
 
 
 class TaskFailedError(FerryError):
@@ -34,7 +37,10 @@ async def deadline(seconds: float) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise DeadlineError(
-            f"The request was stopped after {seconds:g} s. Ask for less, or raise max_seconds under [gateway]."
+            t(
+                "The request was stopped after {seconds:g} s. Ask for less, or raise max_seconds under [gateway].",
+                seconds=seconds,
+            )
         ) from None
 
 
@@ -67,6 +73,12 @@ def described(error: FerryError, param: str | None = None) -> tuple[int, Json]:
 Describe = Callable[[FerryError, str | None], tuple[int, Json]]
 
 
+def worded(error: FerryError, request: Request) -> FerryError:
+    """With all its detail, which a client's developer needs as much as an admin."""
+    error.args = (Reader(reader_of(request).language).text(str(error)),)
+    return error
+
+
 def refusal(error: FerryError, param: str | None = None, describe: Describe = described) -> JSONResponse:
     status, body = describe(error, param)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
@@ -87,9 +99,10 @@ def refusing(describe: Describe) -> type[APIRoute]:
                 try:
                     return await handle(request)
                 except FerryError as error:
-                    return refusal(error, None, describe)
+                    return refusal(worded(error, request), None, describe)
                 except RequestValidationError as invalid:
-                    return refusal(*_complaint(invalid), describe)
+                    wrong, param = _complaint(invalid)
+                    return refusal(worded(wrong, request), param, describe)
 
             return handle_or_refuse
 
@@ -101,4 +114,4 @@ def _complaint(invalid: RequestValidationError) -> tuple[UsageError, str | None]
     fault = max(invalid.errors(), key=lambda each: len(each["loc"]))
     steps = [str(step) for step in fault["loc"][1:] if "[" not in str(step)]
     param = ".".join(steps) if fault["type"] != "json_invalid" else ""
-    return UsageError(f"{param or 'The body'}: {fault['msg']}."), param or None
+    return UsageError(t("{param}: {msg}.", param=param or t("The body"), msg=complaint(fault))), param or None

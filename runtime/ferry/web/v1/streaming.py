@@ -6,13 +6,13 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Protocol
 
-from fastapi import Response
+from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
 from ferry.errors import FerryError
 from ferry.gateway.chat import Chunk, Completion, Progress, Reasoning, Text
 from ferry.gateway.wire import Json
-from ferry.web.v1.refusals import deadline
+from ferry.web.v1.refusals import deadline, worded
 
 # A client that takes nothing of its stream for this long has given up, and must not keep the model's slot.
 STALLED_SECONDS = 30.0
@@ -81,6 +81,7 @@ class ModelResponse(Response):
                     elif isinstance(chunk, Completion):
                         whole = Response(_encoded(self._encoder.whole(chunk)), media_type="application/json")
         except FerryError as error:
+            worded(error, Request(scope))
             if self._begun:
                 await self._write(_event(self._encoder.failure(error)), send)
             else:

@@ -4,6 +4,7 @@ import { EveryonesSchedules } from "../schedules/schedules.js";
 import { Page } from "../shell/page.js";
 import { Approvals } from "./approvals.js";
 import { Audit } from "./audit.js";
+import { Feedback } from "./feedback.js";
 import { Folders } from "./folders.js";
 import { Health } from "./health.js";
 import { People } from "./people.js";
@@ -18,6 +19,7 @@ export function Admin({ tab }) {
     ["folders", t("Folders"), Folders],
     ["people", t("People"), People],
     ["approvals", t("Approvals"), Approvals],
+    ["feedback", t("Feedback"), Feedback],
     ["schedules", t("Schedules"), EveryonesSchedules],
     ["audit", t("Audit log"), Audit],
   ];

@@ -1,7 +1,7 @@
 import { Outcome } from "../chat/labels.js";
 import { query } from "../core/api.js";
 import { dateTime, json } from "../core/format.js";
-import { useGet, useSettled } from "../core/requests.js";
+import { useLiveGet, useSettled } from "../core/requests.js";
 import { t } from "../core/translate.js";
 import { html, useState } from "../core/view.js";
 import { Code } from "../widgets/code.js";
@@ -17,7 +17,7 @@ const PAGE = 50;
 export function Audit() {
   const [typed, setTyped] = useState({});
   const { user, tool, since, until } = useSettled(typed);
-  const filter = query({ user, tool: tool && `*${tool}*`, since: midnight(since, 0), until: midnight(until, 1) });
+  const filter = query({ person: user, tool: tool && `*${tool}*`, since: midnight(since, 0), until: midnight(until, 1) });
   const bound = (name) => ({ onInput: ({ target }) => setTyped({ ...typed, [name]: target.value.trim() }) });
   const tools = html`<a class="button" href="api/audit.jsonl?${filter}" download="audit.jsonl"><${Icon} name="download" />${t("Export")}</a>`;
   return html`
@@ -43,11 +43,12 @@ function midnight(date, later) {
 
 function Entries({ filter }) {
   const [starts, setStarts] = useState([]); // The `before` of each page turned to, the one shown first.
-  const entries = useGet(`audit?${query({ before: starts[0], limit: PAGE + 1 })}&${filter}`);
+  const entries = useLiveGet(`audit?${query({ before: starts[0], limit: PAGE + 1 })}&${filter}`);
   const columns = [
     [t("Time"), ({ time }) => html`<time>${dateTime(Date.parse(time) / 1000, "medium")}</time>`],
     [t("User"), ({ user }) => user],
-    [t("Action"), ({ action, tool }) => html`${actionName(action)} <code class="muted">${tool}</code>`],
+    [t("Action"), (entry) => html`${actionName(entry.action)} <code class="muted">${objectOf(entry)}</code>`],
+    [t("Concerning"), ({ about }) => about ?? "–"],
     [t("Outcome"), ({ outcome }) => html`<${Outcome} status=${outcome} />`],
     ["", (entry) => html`<${IconButton} icon="code" label=${t("Details")} onClick=${() => showDetails(entry)} />`],
   ];
@@ -64,8 +65,26 @@ function Entries({ filter }) {
   return html`<${Loaded} from=${entries}>${show}<//>`;
 }
 
+/** What it was done to, or what changed. */
+function objectOf({ action, tool, detail }) {
+  if (action !== "user.set" || !detail.before) return tool ?? [detail.skills ?? detail.server ?? detail.file ?? detail.site ?? detail.to ?? []].flat().join(", ");
+  const rights = ({ admin, groups }) => [...(admin ? [t("Admin")] : []), ...groups];
+  const [before, after] = [rights(detail.before), rights(detail)];
+  const only = (these, those, sign) => these.filter((each) => !those.includes(each)).map((each) => sign + each);
+  return [...only(after, before, "+"), ...only(before, after, "−")].join(" ");
+}
+
 function actionName(action) {
   const names = {
+    backup: t("Backup made"),
+    "conversation.delete": t("Conversation deleted"),
+    "conversation.rename": t("Conversation renamed"),
+    "conversation.stop": t("Task stopped"),
+    download: t("Download"),
+    install: t("Release installed"),
+    restore: t("Backup restored"),
+    rollback: t("Release rolled back"),
+    upgrade: t("Release upgraded"),
     call: t("Call"),
     decision: t("Decision"),
     login: t("Sign-in"),
@@ -80,6 +99,8 @@ function actionName(action) {
     "site-password.remove": t("Site password removed"),
     "site-password.set": t("Site password stored"),
     "skill.add": t("Skill added"),
+    "skill.remove": t("Skill removed"),
+    "skill.restore": t("Skill restored"),
     "tools.accept": t("Changes accepted"),
     "user.add": t("User added"),
     "user.link": t("Password link made"),
@@ -91,8 +112,9 @@ function actionName(action) {
 }
 
 function showDetails(entry) {
+  const tools = entry.conversation && html`<a href="#/c/${entry.conversation}">${t("Open the conversation")}</a>`;
   openDialog(html`
-    <${Dialog} title=${t("Details")} wide>
+    <${Dialog} title=${t("Details")} wide tools=${tools}>
       <div class="preview" tabindex="0"><${Code} text=${json(entry)} language="json" /></div>
     <//>
   `);

@@ -1,8 +1,8 @@
 import { api } from "../core/api.js";
 import { number } from "../core/format.js";
-import { useAction, useGet } from "../core/requests.js";
+import { useAction, useLiveGet } from "../core/requests.js";
 import { t } from "../core/translate.js";
-import { html, useEffect } from "../core/view.js";
+import { html } from "../core/view.js";
 import { Icon } from "../widgets/icon.js";
 import { Empty, Failure, Loaded, Notice } from "../widgets/notice.js";
 import { Section } from "../widgets/section.js";
@@ -11,11 +11,7 @@ import { Table } from "../widgets/table.js";
 const MOST_LISTED = 200;
 
 export function Folders() {
-  const indexes = useGet("index");
-  useEffect(() => {
-    const timer = setInterval(indexes.reload, 2000);
-    return () => clearInterval(timer);
-  }, []);
+  const indexes = useLiveGet("index");
   const look = useAction(() => api.post("index").finally(indexes.reload));
   const tools = indexes.value?.length > 0 &&
     html`<button class="button" disabled=${look.busy} onClick=${look.run}><${Icon} name="search" />${t("Look for changes now")}</button>`;

@@ -1,21 +1,15 @@
 import { api, url } from "../core/api.js";
-import { duration, number } from "../core/format.js";
-import { useGet } from "../core/requests.js";
+import { dateTime, duration, number } from "../core/format.js";
+import { useLiveGet } from "../core/requests.js";
 import { t } from "../core/translate.js";
-import { html, useEffect } from "../core/view.js";
+import { html } from "../core/view.js";
 import { openForm } from "../widgets/dialog.js";
 import { Badge, Empty, Loaded, Notice } from "../widgets/notice.js";
 import { Section } from "../widgets/section.js";
 import { Checks } from "./checks.js";
 
-const REFRESH_MS = 5000;
-
 export function Health() {
-  const status = useGet("status");
-  useEffect(() => {
-    const timer = setTimeout(status.reload, REFRESH_MS);
-    return () => clearTimeout(timer);
-  }, [status.value, status.error]);
+  const status = useLiveGet("status?contact=true");
   return html`
     <${Loaded} from=${status}>
       ${(value) => html`<${Service} ...${value} /><${Models} ...${value.gateway} /><${Servers} ...${value} onChange=${status.reload} />`}
@@ -26,7 +20,8 @@ export function Health() {
 
 function Service({ bundle, version, ready, uptime, tasks, sandbox, faults, warnings }) {
   const service = [[t("Up for"), duration(uptime)], [t("Tasks running"), tasks]];
-  const sandboxes = [[t("In use"), `${sandbox.live} / ${sandbox.max}`], [t("Not enforced"), sandbox.not_enforced.join(", ")]];
+  const limits = { files: t("files"), network: t("network"), memory: t("memory"), processes: t("processes") };
+  const sandboxes = [[t("In use"), `${sandbox.live} / ${sandbox.max}`], [t("Not enforced"), sandbox.not_enforced.map((each) => limits[each]).join(", ")]];
   return html`
     <${Section} title=${t("Service")}>
       ${faults.map((fault) => html`<${Notice}>${fault}<//>`)}
@@ -41,19 +36,20 @@ function Service({ bundle, version, ready, uptime, tasks, sandbox, faults, warni
 
 function Models({ upstreams, model, embedding }) {
   const roles = [...upstreams.map((each) => [t("Upstream"), each]), [t("Local model"), model], [t("Embedding model"), embedding]];
-  const card = ([role, { model: name, name: chosen, groups, state, error, url: address, context, tool_calls, running, waiting, cpu_variant, restarts }]) => {
+  const card = ([role, { model: name, name: chosen, groups, state, error, url: address, context, tool_calls, running, waiting, cpu_variant, restarts, last_contact }]) => {
     const facts = [
+      [t("Last contact"), last_contact && dateTime(last_contact, "medium")],
       [t("Role"), role],
       [t("Chosen as"), chosen],
       [t("Groups"), groups?.join(", ") || undefined],
       [t("Address"), address],
       [t("Context"), context && number(context)],
-      [t("Tool calls"), tool_calls],
+      [t("Tool calls"), { native: t("Native"), guided: t("Guided"), auto: t("Not known yet") }[tool_calls]],
       [t("Requests"), running !== undefined && t("{running} running, {waiting} waiting", { running, waiting })],
       [t("CPU variant"), cpu_variant],
       [t("Restarts"), restarts],
     ];
-    return html`<${Card} name=${name} state=${state} facts=${facts} error=${error} />`;
+    return html`<${Card} name=${name} state=${last_contact === null ? "unknown" : state} facts=${facts} error=${error} />`;
   };
   return html`
     <${Section} title=${t("Models")}>
@@ -64,15 +60,21 @@ function Models({ upstreams, model, embedding }) {
 }
 
 function Servers({ servers, onChange }) {
-  const card = ({ name, state, tools, processes, changed, last_error }) => {
+  const card = ({ name, state, tools, processes, changed, groups, last_error, last_contact }) => {
     const action = () => api.post(url`servers/${name}/accept`).then(onChange);
     const accept = () =>
       openForm(
         { title: t("Accept the changes"), submit: t("Accept"), action },
         html`<p>${t("{tools} will follow the permissions in the settings again.", { tools: changed.join(", ") })}</p>`,
       );
+    const facts = [
+      [t("Last contact"), last_contact && dateTime(last_contact, "medium")],
+      [t("Groups"), groups.join(", ")],
+      [t("Tools"), tools],
+      [t("Processes"), processes],
+    ];
     return html`
-      <${Card} name=${name} state=${state} facts=${[[t("Tools"), tools], [t("Processes"), processes]]} error=${last_error}>
+      <${Card} name=${name} state=${state} facts=${facts} error=${last_error}>
         ${changed.length > 0 &&
         html`
           <${Notice} tone="warn">${t("These tools have changed, and ask until you accept: {tools}", { tools: changed.join(", ") })}<//>
@@ -95,8 +97,10 @@ function Card({ name, state, facts, error, children }) {
     idle: ["", t("Idle")],
     off: ["", t("Off")],
     loading: ["warn", t("Loading…")],
+    starting: ["warn", t("Starting…")],
+    unknown: ["", t("No contact yet")],
     unready: ["warn", t("Not ready")],
-    resting: ["bad", t("Resting after failures")],
+    resting: ["bad", t("Not answering")],
     failed: ["bad", t("Failed")],
   }[state] ?? ["", state];
   const known = facts.filter(([, value]) => value || value === 0);

@@ -1,23 +1,24 @@
 import { api, me, url } from "../core/api.js";
 import { dateTime } from "../core/format.js";
-import { useGet } from "../core/requests.js";
+import { useLiveGet } from "../core/requests.js";
 import { t } from "../core/translate.js";
-import { html } from "../core/view.js";
+import { html, useState } from "../core/view.js";
 import { Keys } from "../session/keys.js";
 import { SecretDialog } from "../widgets/copy.js";
 import { confirmDeletion, openDialog, openForm } from "../widgets/dialog.js";
 import { Field } from "../widgets/form.js";
 import { Icon, IconButton } from "../widgets/icon.js";
-import { Badge, Loaded, toast } from "../widgets/notice.js";
+import { Badge, Loaded, Notice, toast } from "../widgets/notice.js";
 import { Section } from "../widgets/section.js";
 import { Table } from "../widgets/table.js";
+import { chosenGroups, GroupFields } from "./groups.js";
 
 const BUILT_IN_ADMIN = "admin";
 
 export function People() {
-  const users = useGet("users");
+  const users = useLiveGet("users");
   async function create(fields) {
-    const { name, link } = await api.post("users", { name: fields.name, ...rightsOf(fields) });
+    const { name, link } = await api.post("users", { name: fields.name.trim(), admin: Boolean(fields.admin), groups: chosenGroups(fields) });
     users.reload();
     return linkDialog(name, link);
   }
@@ -31,7 +32,7 @@ export function People() {
     [t("Groups"), (user) => user.groups.join(", ") || "–"],
     [t("Password"), (user) => (user.has_password ? t("Set") : t("Not set"))],
     [t("Created"), (user) => dateTime(user.created)],
-    ["", (user) => html`<${Actions} user=${user} onChange=${users.reload} />`],
+    ["", (user) => html`<${Actions} key=${user.name} user=${user} onChange=${users.reload} />`],
   ];
   const tools = html`<button class="button" onClick=${onCreate}><${Icon} name="plus" />${t("New user")}</button>`;
   return html`
@@ -48,7 +49,7 @@ function Actions({ user, onChange }) {
   const [editing, deleting] = [t("Edit {name}", { name }), t("Delete {name}", { name })];
   const edit = () =>
     openForm(
-      { title: editing, submit: t("Save"), action: (fields) => api.patch(path, rightsOf(fields)).then(onChange) },
+      { title: editing, submit: t("Save"), action: (fields) => api.patch(path, changesTo(user, fields)).then(onChange) },
       html`<${RightsFields} ...${user} />`,
     );
   const makeLink = () => api.post(`${path}/link`).then(({ link }) => openDialog(linkDialog(name, link)), toast);
@@ -65,15 +66,23 @@ function Actions({ user, onChange }) {
   `;
 }
 
-function RightsFields({ admin = false, groups = [] }) {
+function RightsFields({ name, admin = false, groups = [] }) {
+  const [ticked, setTicked] = useState(admin);
   return html`
-    <${Field} label=${t("Groups")} hint=${t("Separate them with commas.")} name="groups" defaultValue=${groups.join(", ")} autocomplete="off" />
-    <label class="tick"><input type="checkbox" name="admin" defaultChecked=${admin} />${t("Admin")}</label>
+    <${GroupFields} groups=${groups} />
+    <label class="tick"><input type="checkbox" name="admin" defaultChecked=${admin} onChange=${({ target }) => setTicked(target.checked)} />${t("Admin")}</label>
+    ${name === me.get().name && !ticked && html`<${Notice} tone="warn">${t("This is your own account. You will lose these pages at once, and only another admin can give them back.")}<//>`}
   `;
 }
 
-function rightsOf({ admin, groups }) {
-  return { admin: Boolean(admin), groups: groups.split(/[,，、]/).map((group) => group.trim()).filter(Boolean) };
+/** Only what the form changed: someone else may have changed the rest since it was opened. */
+function changesTo({ admin, groups }, fields) {
+  const chosen = chosenGroups(fields);
+  return {
+    admin: Boolean(fields.admin) === admin ? undefined : !admin,
+    join: chosen.filter((group) => !groups.includes(group)),
+    leave: groups.filter((group) => !chosen.includes(group)),
+  };
 }
 
 function linkDialog(name, link) {

@@ -1,5 +1,6 @@
+import { isKnown, labelOf } from "../chat/tool-labels.js";
 import { json } from "../core/format.js";
-import { useGet } from "../core/requests.js";
+import { useLiveGet } from "../core/requests.js";
 import { t } from "../core/translate.js";
 import { html, useState } from "../core/view.js";
 import { Code } from "../widgets/code.js";
@@ -8,9 +9,10 @@ import { Search } from "../widgets/form.js";
 import { Badge, Empty, Loaded } from "../widgets/notice.js";
 import { Section } from "../widgets/section.js";
 import { Table } from "../widgets/table.js";
+import { LimitedTo } from "./groups.js";
 
 export function Tools() {
-  const tools = useGet("tools");
+  const tools = useLiveGet("tools?all=true");
   const [search, setSearch] = useState("");
   const columns = [
     [t("Tool"), (tool) => html`<${Name} ...${tool} />`],
@@ -18,7 +20,7 @@ export function Tools() {
     [t("Set by"), (tool) => html`<small>${tool.source}</small>`],
   ];
   function show(all) {
-    const rows = all.filter((tool) => `${tool.name} ${tool.description}`.toLowerCase().includes(search.toLowerCase()));
+    const rows = all.filter((tool) => `${tool.name} ${labelOf(tool.name)} ${tool.description}`.toLowerCase().includes(search.toLowerCase()));
     rows.sort((first, second) => first.name.localeCompare(second.name));
     if (!rows.length) return html`<${Empty} icon="tool" title=${t("Nothing matches.")} />`;
     return html`<${Table} label=${t("Tools")} columns=${columns} rows=${rows} />`;
@@ -37,22 +39,22 @@ export function Tools() {
 function Name({ name, description, parameters }) {
   const details = html`
     <${Dialog} title=${name} wide>
-      <p class="detail">${description}</p>
+      <${Code} text=${description} label=${t("What the model is told")} />
       <div class="preview" tabindex="0"><${Code} text=${json(parameters)} language="json" label=${t("Parameters")} /></div>
     <//>
   `;
   return html`
     <button class="link" onClick=${() => openDialog(details)}><code>${name}</code></button>
-    <p class="clamped">${description}</p>
+    <p class="clamped">${isKnown(name) ? labelOf(name) : description}</p>
   `;
 }
 
-function Permission({ permission, changed }) {
+function Permission({ permission, changed, groups }) {
   const [tone, label] = {
     allow: ["good", t("Allow")],
     guard: ["", t("Guard")],
     ask: ["warn", t("Ask")],
     deny: ["bad", t("Deny")],
   }[permission];
-  return html`<${Badge} tone=${tone}>${label}<//> ${changed && html`<${Badge} tone="bad">${t("Changed")}<//>`}`;
+  return html`<${Badge} tone=${tone}>${label}<//> ${changed && html`<${Badge} tone="bad">${t("Changed")}<//>`} <${LimitedTo} groups=${groups} />`;
 }

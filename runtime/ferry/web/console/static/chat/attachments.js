@@ -1,36 +1,30 @@
 // The files of the message being written. Each starts uploading at once, whether it was chosen, pasted or dropped.
 import { t } from "../core/translate.js";
 import { html, useEffect, useState } from "../core/view.js";
-import { upload } from "../files/workspace.js";
 import { Icon, IconButton } from "../widgets/icon.js";
-import { Spinner, toast } from "../widgets/notice.js";
+import { Notice } from "../widgets/notice.js";
 
-export function useAttachments() {
-  const [list, setList] = useState([]);
-  const remove = (file) => setList((old) => old.filter((each) => each.file !== file));
-  async function add(file) {
-    setList((old) => [...old.filter((each) => each.file.name !== file.name), { file }]);
-    try {
-      const { path } = await upload(file);
-      setList((old) => old.map((each) => (each.file === file ? { file, path } : each)));
-    } catch (error) {
-      remove(file);
-      toast(error);
-    }
-  }
-  return { list, remove, add: (files) => files.forEach(add), clear: () => setList([]) };
-}
+/** A message goes with all its files or not at all. */
+export const isReady = (text, files) => Boolean(text.trim() || files.length) && files.every(({ path }) => path);
 
-export function Attachments({ list, remove }) {
-  if (!list.length) return null;
-  const chip = ({ file, path }) => html`
-    <li class="chip" aria-busy=${!path}>
-      ${path ? html`<${Icon} name="file" />` : html`<${Spinner} />`}
-      <span>${file.name}</span>
-      <${IconButton} icon="close" label=${t("Remove {name}", { name: file.name })} onClick=${() => remove(file)} />
-    </li>
+export function Attachments({ draft }) {
+  const { files } = draft.state.use();
+  if (!files.length) return null;
+  const chip = (file) => {
+    const { id, name, path, progress, error } = file;
+    return html`
+      <li key=${id} class="chip ${error ? "bad" : ""}" aria-busy=${!path && !error}>
+        <${Icon} name=${error ? "alert" : "file"} />
+        <span>${name}</span>
+        ${!path && !error && html`<progress aria-label=${t("Uploading {name}", { name })} value=${progress} />`}
+        <${IconButton} icon="close" label=${t("Remove {name}", { name })} onClick=${() => draft.remove(file)} />
+      </li>
+    `;
+  };
+  return html`
+    <ul class="files" aria-label=${t("Attachments")}>${files.map(chip)}</ul>
+    ${files.map(({ error }) => error && html`<${Notice}>${error}<//>`)}
   `;
-  return html`<ul class="files" aria-label=${t("Attachments")}>${list.map(chip)}</ul>`;
 }
 
 /** Cells copied from a spreadsheet come as text and as a picture of it; the text is what was meant. */

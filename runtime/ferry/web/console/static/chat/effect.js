@@ -3,8 +3,9 @@ import { t } from "../core/translate.js";
 import { html } from "../core/view.js";
 import { ScheduleFacts } from "../schedules/facts.js";
 import { visible } from "./arguments.js";
+import { isKnown, labelOf } from "./tool-labels.js";
 
-function inWords({ kind, values, text }) {
+function inWords({ kind, values, text }, tool) {
   const words = {
     create_file: t("Create the file {path}.", values),
     change_file: t("Change the file {path}.", values),
@@ -21,7 +22,7 @@ function inWords({ kind, values, text }) {
     sign_in: t("Sign in to {site} with the password that you stored for it.", values),
     upload: t("Send your files to {site}: {paths}.", values),
     browse: t("Act in your browser on {site}.", values),
-    tool: t("Use {tool}. {description}", values),
+    tool: labelOf(tool),
     remember: t("Change your memory, which comes with your every conversation."),
     schedule: t("Make a schedule."),
     remove_schedule: t("Remove the schedule “{text}”.", values),
@@ -29,10 +30,11 @@ function inWords({ kind, values, text }) {
   return words[kind] ?? text;
 }
 
-export function Effect({ effect }) {
+export function Effect({ effect, tool }) {
   if (!effect) return null;
   return html`
-    <p class="effect">${visible(inWords(effect))}</p>
+    <p class="effect">${visible(inWords(effect, tool))}</p>
+    ${effect.kind === "tool" && !isKnown(tool) && html`<p class="muted">${visible(effect.values.description)}</p>`}
     ${effect.kind === "schedule" && html`<${ScheduleFacts} schedule=${effect.values} />`}
     ${effect.diff && html`<${Diff} text=${effect.diff} />`}
   `;

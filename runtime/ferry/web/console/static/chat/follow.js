@@ -1,34 +1,25 @@
 // Keeps up with a conversation's events, across dropped connections and restarts of the service.
-import { api, url } from "../core/api.js";
+import { url } from "../core/api.js";
 import { useEffect, useMemo, useState } from "../core/view.js";
+import { readEvents } from "./stream.js";
 
 const RETRY_MS = 1500;
-const APPROVAL_POLL_MS = 4000; // The decision may come from an admin or the command line.
 const DRAW_MS = 40; // A fast model sends pieces more often than they are worth drawing.
 
-const NOTHING_PASSING = { draft: { text: "", reasoning: "" }, progress: null };
+const NOTHING_PASSING = { reply: { text: "", reasoning: "" }, progress: null };
 const START = { events: [], ...NOTHING_PASSING, link: "opening", error: null };
 
 /**
- * The stored `events`, the reply being written (`draft`), why none is yet (`progress`), and the `link` to the service:
- * opening, open, idle or lost. Call `resume` after anything that starts a task.
+ * The stored `events`, the `reply` being written, why none is yet (`progress`), and the `link` to the service:
+ * opening, open, idle or lost. It looks again when `version` changes, and on `resume`, after anything that starts a task.
  */
-export function useFollowed(id) {
+export function useFollowed(id, version) {
   const [state, setState] = useState(START);
   const follower = useMemo(() => id && new Follower(id, setState), [id]);
+  useEffect(() => () => follower?.close(), [follower]);
   useEffect(() => {
-    if (!follower) return undefined;
-    const resume = () => follower.open();
-    resume();
-    // A connection that died while the machine slept looks open for ever.
-    addEventListener("online", resume);
-    addEventListener("focus", resume);
-    return () => {
-      follower.close();
-      removeEventListener("online", resume);
-      removeEventListener("focus", resume);
-    };
-  }, [follower]);
+    if (follower && !follower.stopping) follower.open();
+  }, [follower, version]);
   return { ...state, resume: () => follower.open() };
 }
 
@@ -37,55 +28,47 @@ class Follower {
     this.path = url`conversations/${id}`;
     this.publish = publish;
     this.state = START;
+    this.shown = ""; // Of the reply, when the connection last broke.
   }
 
-  open() {
+  async open() {
     this.close();
-    const source = new EventSource(`api/${this.path}/events?after=${this.last()?.seq ?? 0}`);
-    this.source = source;
+    const stopping = (this.stopping = new AbortController());
+    let idle = false;
     // The service starts each stream with all of the reply so far.
-    source.onopen = () => this.change({ ...NOTHING_PASSING, link: "open" });
-    source.onmessage = (message) => this.receive(JSON.parse(message.data));
-    source.onerror = () => this.recover();
-    source.addEventListener("idle", () => {
-      this.close();
-      this.change({ ...NOTHING_PASSING, link: "idle" });
-      if (this.last()?.status === "waiting") this.openIn(APPROVAL_POLL_MS);
-      else if (this.last() && this.last().type !== "end") {
-        // The service is restarting, and the task goes on afterwards.
-        this.change({ link: "lost" });
-        this.openIn(RETRY_MS);
-      }
-    });
+    const onOpen = () => this.change({ ...NOTHING_PASSING, link: "open" });
+    const onData = (update) => (update.type === "idle" ? (idle = true) : this.stopping === stopping && this.receive(update));
+    const failure = await readEvents(`${this.path}/events?after=${this.last()?.seq ?? 0}`, stopping, onOpen, onData).catch((error) => error);
+    if (this.stopping !== stopping) return;
+    this.stopping = null;
+    if (["not_found", "forbidden"].includes(failure?.type)) this.change({ link: "idle", error: failure });
+    // Idle before its task's end, the service is restarting, and the task goes on afterwards.
+    else if (idle && (this.last()?.type ?? "end") === "end") this.change({ ...NOTHING_PASSING, link: "idle" });
+    else {
+      this.shown = this.state.reply.text || this.shown;
+      this.change({ link: "lost" });
+      this.reopening = setTimeout(() => this.open(), RETRY_MS);
+    }
   }
 
   close() {
-    this.source?.close();
+    this.stopping?.abort();
+    this.stopping = null;
     clearTimeout(this.reopening);
   }
 
-  openIn(milliseconds) {
-    this.reopening = setTimeout(() => this.open(), milliseconds);
-  }
-
-  /** An EventSource does not say why it failed, so ask whether there is still something to follow. */
-  recover() {
-    this.close();
-    this.change({ link: "lost" });
-    this.openIn(RETRY_MS);
-    api.get(this.path).catch((error) => {
-      if (!["not_found", "forbidden"].includes(error.type)) return;
-      this.close();
-      this.change({ link: "idle", error });
-    });
-  }
-
   receive(update) {
-    const { events, draft } = this.state;
+    const { events, reply } = this.state;
     if (update.type === "progress") this.change({ progress: update });
     else if (update.type === "delta") {
-      this.change({ draft: { text: draft.text + update.text, reasoning: draft.reasoning + update.reasoning }, progress: null });
-    } else this.change({ ...(update.type !== "addition" && NOTHING_PASSING), events: [...events, update] });
+      this.change({ reply: { text: reply.text + update.text, reasoning: reply.reasoning + update.reasoning }, progress: null });
+    } else if (update.type === "addition") this.change({ events: [...events, update] });
+    else {
+      // A service that is killed has not stored the last moment's words.
+      if (update.type === "notice" && this.shown.startsWith(update.broken_off)) update.broken_off = this.shown;
+      this.shown = "";
+      this.change({ ...NOTHING_PASSING, events: [...events, update] });
+    }
   }
 
   last() {

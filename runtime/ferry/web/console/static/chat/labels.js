@@ -15,6 +15,7 @@ export function outcomeOf(status) {
     rejected: ["bad", t("Rejected")],
     expired: ["warn", t("Expired")],
     waiting: ["warn", t("Waiting")],
+    undone: ["warn", t("Undone")],
     skipped: ["", t("Skipped")],
     running: ["", t("Running")],
     pending: ["", t("Not started")],

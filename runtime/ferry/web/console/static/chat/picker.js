@@ -10,8 +10,8 @@ import { toast } from "../widgets/notice.js";
 
 /** Returns the `list` to draw, the `aria` attributes of the text box, and `onKey`, which says whether it used the key. */
 export function usePicker(text, setText) {
-  // A Chinese input method types "、" for the slash key.
-  const typed = /^[/、]([^\s/]*)$/.exec(text)?.[1].toLowerCase();
+  // A Chinese input method types "、" or "／" for the slash key.
+  const typed = /^[/、／]([^\s/]*)$/.exec(text)?.[1].toLowerCase();
   const wanted = typed !== undefined;
   const skills = useLoaded(async () => (wanted ? api.get("skills") : undefined), [wanted]);
   const prompts = useLoaded(async () => (wanted ? api.get("prompts") : undefined), [wanted]);
@@ -20,7 +20,7 @@ export function usePicker(text, setText) {
   if (!wanted || text === dismissed || !skills.value) return { onKey: () => false };
 
   const all = [...skills.value, ...(prompts.value ?? [])];
-  const named = all.filter(({ name }) => name.toLowerCase().includes(typed));
+  const named = all.filter(({ name, title = "" }) => `${name} ${title}`.toLowerCase().includes(typed));
   const entries = [...new Set([...named, ...all.filter(({ description }) => description?.toLowerCase().includes(typed))])];
   if (!entries.length) {
     return { onKey: () => false, list: html`<p class="picker muted" role="status">${t("No skill or prompt matches.")}</p>` };
@@ -51,9 +51,9 @@ function List({ entries, active, pick }) {
   const option = (entry, index) => html`
     <li id="picker-${index}" role="option" aria-selected=${index === active} onClick=${() => pick(entry)}>
       <${Icon} name=${entry.server ? "message" : "skill"} />
-      <strong>${entry.name}</strong>
+      <strong>${entry.title ?? entry.name}</strong>
       <span>${entry.description}</span>
-      <small>${entry.server ?? t("Skill")}</small>
+      <small>${entry.server ?? `/${entry.name}`}</small>
     </li>
   `;
   return html`

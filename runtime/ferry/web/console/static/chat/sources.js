@@ -1,5 +1,5 @@
 // The passages that an answer rests on. Each opens as it was retrieved.
-import { request } from "../core/api.js";
+import { download } from "../core/api.js";
 import { fileName } from "../core/format.js";
 import { useAction } from "../core/requests.js";
 import { t } from "../core/translate.js";
@@ -9,31 +9,27 @@ import { Dialog, openDialog } from "../widgets/dialog.js";
 import { Icon } from "../widgets/icon.js";
 import { Failure, Notice } from "../widgets/notice.js";
 
-export function Sources({ sources }) {
+export function Sources({ sources, foreign }) {
   if (!sources?.length) return null;
   const chip = (source) => html`
-    <button class="chip" title=${source.file} onClick=${() => openDialog(html`<${Passage} ...${source} />`)}>
+    <button class="chip" title=${source.file} onClick=${() => openDialog(html`<${Passage} ...${source} foreign=${foreign} />`)}>
       <${Icon} name="file" /><span>${fileName(source.file)}</span><small>${placeOf(source.place).split(", ")[0]}</small>
     </button>
   `;
   return html`<div class="files sources" role="group" aria-label=${t("Sources")}><small>${t("Sources")}</small>${sources.map(chip)}</div>`;
 }
 
-function Passage({ file, place, version, text }) {
-  // Fetched first, since a link to a file that is gone would save the error under its name.
-  const download = useAction(async () => {
-    const response = await request("GET", file.startsWith("/") ? escaped(file.slice(1)) : fileRoute({ path: file, version }));
-    const href = URL.createObjectURL(await response.blob());
-    Object.assign(document.createElement("a"), { href, download: fileName(file) }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  });
-  const tools = html`<button class="button" disabled=${download.busy} onClick=${download.run}><${Icon} name="download" />${t("Download")}</button>`;
-  const gone = download.error?.type === "not_found";
+/** In a `foreign` conversation, a file of the workspace is not the reader's to download. */
+function Passage({ file, place, version, text, foreign }) {
+  const ofSite = file.startsWith("/");
+  const saving = useAction(() => download(ofSite ? escaped(file.slice(1)) : fileRoute({ path: file, version }), fileName(file)));
+  const tools = (ofSite || !foreign) && html`<button class="button" disabled=${saving.busy} onClick=${saving.run}><${Icon} name="download" />${t("Download")}</button>`;
+  const gone = saving.error?.type === "not_found";
   return html`
     <${Dialog} title=${fileName(file)} tools=${tools}>
       <div class="passage">
         <p class="muted">${file} · ${placeOf(place)}</p>
-        ${gone ? html`<${Notice}>${t("This file is gone, or you may not download it.")}<//>` : html`<${Failure} error=${download.error} />`}
+        ${gone ? html`<${Notice}>${t("This file is gone, or you may not download it.")}<//>` : html`<${Failure} error=${saving.error} />`}
         <blockquote tabindex="0">${text}</blockquote>
       </div>
     <//>

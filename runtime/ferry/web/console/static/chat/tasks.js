@@ -1,20 +1,27 @@
 import { filesOf } from "../files/file.js";
 
 /**
- * Groups a conversation's events into tasks: {asked, steps, unread, end, files}. A step is an event that the reader sees,
+ * Groups a conversation's events into tasks: {asked, steps, unread, end, files, earlier}. A step is an event that the reader sees,
  * or a call with what became of it: {type: "call", tool, arguments, approval, decision, started, coveredBy, result}.
  * An added message is `unread` until a reply has had it, and then stands before that reply.
- * `files` has, by path, each file that the conversation has met, as that task left it.
+ * `files` has, by path, each file that the conversation has met, as that task left it. It is null in a `foreign`
+ * conversation, whose files are in another user's workspace. `earlier` has the tasks that this one replaced.
  */
-export function tasksOf(events) {
+export function tasksOf(events, foreign) {
   const tasks = [];
   const calls = new Map();
   const approvals = new Map();
-  for (const event of events) {
-    if (event.type === "user") tasks.push({ asked: event, steps: [], unread: [], files: new Map(tasks[tasks.length - 1]?.files) });
+  for (const event of foreign ? events.map((each) => ({ ...each, foreign })) : events) {
+    if (event.type === "user") {
+      const replaced = event.replaces ? tasks.splice(tasks.findIndex(({ asked }) => asked.seq === event.replaces)) : [];
+      // A try that came to nothing is no version.
+      const differs = ({ asked, steps }) => asked.text !== event.text || steps.some(({ type }) => type === "assistant");
+      const earlier = replaced.flatMap((task) => [...task.earlier, { ...task, earlier: [] }]).filter(differs);
+      tasks.push({ asked: event, steps: [], unread: [], earlier, files: foreign ? null : new Map(tasks[tasks.length - 1]?.files) });
+    }
     const task = tasks[tasks.length - 1];
     task.end = null;
-    for (const file of filesOf(event)) task.files.set(file.path, file);
+    for (const file of filesOf(event)) task.files?.set(file.path, file);
     switch (event.type) {
       case "addition":
         task.unread.push(event);

@@ -7,8 +7,8 @@ const MOST_SUGGESTED = 4;
 
 export function Welcome({ onSkill }) {
   const skills = useGet("skills").value ?? [];
-  const suggestion = ({ name, description }) => html`
-    <button onClick=${() => onSkill(name)}><strong><${Icon} name="skill" />${name}</strong><span>${description}</span></button>
+  const suggestion = ({ name, title, description }) => html`
+    <button onClick=${() => onSkill(name)}><strong><${Icon} name="skill" />${title}</strong><span>${description}</span></button>
   `;
   return html`
     <div class="scroll welcome">

@@ -1,5 +1,6 @@
 // The ways a file of the workspace appears in a conversation. Each opens its preview.
 // A file is {path}, with the `version` that was meant or, in a conversation from before versions, the time it was `at`.
+// One that is `foreign` is in another user's workspace, and is only named.
 import { fileName } from "../core/format.js";
 import { html, useState } from "../core/view.js";
 import { openDialog } from "../widgets/dialog.js";
@@ -14,6 +15,7 @@ export function FileLink({ file, children }) {
 }
 
 function FileChip({ file }) {
+  if (file.foreign) return html`<span class="chip" title=${file.path}><${Icon} name="file" /><span>${fileName(file.path)}</span></span>`;
   return html`
     <button class="chip" title=${file.path} onClick=${() => preview(file)}>
       <${Icon} name="file" /><span>${fileName(file.path)}</span>
@@ -23,7 +25,7 @@ function FileChip({ file }) {
 
 export function Picture({ file, alt }) {
   const [missing, setMissing] = useState(false);
-  if (missing || !isPicture(file.path)) return html`<${FileChip} file=${file} />`;
+  if (missing || file.foreign || !isPicture(file.path)) return html`<${FileChip} file=${file} />`;
   return html`
     <button class="picture" onClick=${() => preview(file)}>
       <img src=${fileAddress(file)} alt=${alt || fileName(file.path)} onError=${() => setMissing(true)} />
@@ -40,6 +42,7 @@ export function Files({ files }) {
 export function filesOf(event) {
   return (event?.files ?? []).map((file) => {
     const path = file.name ?? file;
+    if (event.foreign) return { path, foreign: true };
     const version = file.version ?? event.versions[path];
     return version ? { path, version } : { path, at: event.at };
   });

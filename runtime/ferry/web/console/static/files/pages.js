@@ -2,7 +2,7 @@
 import { api, query } from "../core/api.js";
 import { fileName, number } from "../core/format.js";
 import { useLoaded } from "../core/requests.js";
-import { served, t } from "../core/translate.js";
+import { t } from "../core/translate.js";
 import { html, useState } from "../core/view.js";
 import { Empty } from "../widgets/notice.js";
 import { Kept } from "./kept.js";
@@ -31,7 +31,7 @@ export function Pages({ file, start = 1 }) {
   const [more, setMore] = useState(false);
   const loaded = useLoaded(() => api.get(`previews/${escaped(path)}?${query({ version, at, start })}`), [path]);
   if (["usage", "limit"].includes(loaded.error?.type)) {
-    return html`<${NoPreview} file=${file} title=${served(loaded.error.message)} />`;
+    return html`<${NoPreview} file=${file} title=${loaded.error.message} />`;
   }
   const show = ({ total, pages }) => html`
     ${pages.map(({ picture, cut }, index) => {

@@ -1,5 +1,5 @@
 import { bytes, dateTime, fileName } from "../core/format.js";
-import { useGet } from "../core/requests.js";
+import { useGet, useLiveGet } from "../core/requests.js";
 import { t } from "../core/translate.js";
 import { html } from "../core/view.js";
 import { confirmDeletion } from "../widgets/dialog.js";
@@ -11,12 +11,13 @@ import { Panel } from "../widgets/panel.js";
 import { preview } from "./file.js";
 import { showHistory } from "./history.js";
 import { DownloadButton, HistoryButton } from "./preview.js";
-import { forget, isPicture, remove, upload, workspaceVersion } from "./workspace.js";
+import { startUpload, Uploads } from "./uploads.js";
+import { forget, isPicture, remove, workspaceVersion } from "./workspace.js";
 
 export function WorkspacePanel({ onClose }) {
-  const files = useGet("files", workspaceVersion.use());
-  const { value: deleted = [] } = useGet("files?deleted=true", workspaceVersion.get());
-  const uploadAll = (chosen) => chosen.forEach((file) => upload(file).catch(toast));
+  const files = useLiveGet("files", workspaceVersion.use());
+  const { value: deleted = [] } = useGet("files?deleted=true", workspaceVersion.get(), files.value?.length);
+  const uploadAll = (chosen) => chosen.forEach(startUpload);
   const tools = html`
     <${FileButton} class="icon-button" title=${t("Upload files")} aria-label=${t("Upload files")} multiple onFiles=${uploadAll}>
       <${Icon} name="upload" />
@@ -28,6 +29,7 @@ export function WorkspacePanel({ onClose }) {
       : html`<${Empty} icon="folder" title=${t("No files yet")}>${t("What you attach and what Ferry makes is kept here.")}<//>`;
   return html`
     <${Panel} title=${t("Workspace")} tools=${tools} onClose=${onClose}>
+      <${Uploads} />
       <${Loaded} from=${files}>${show}<//>
       ${deleted.length > 0 &&
       html`

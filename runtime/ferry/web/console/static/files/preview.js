@@ -1,4 +1,4 @@
-import { api, me, request } from "../core/api.js";
+import { api, query, request } from "../core/api.js";
 import { fileName, number } from "../core/format.js";
 import { useLoaded } from "../core/requests.js";
 import { t } from "../core/translate.js";
@@ -8,11 +8,10 @@ import { Dialog } from "../widgets/dialog.js";
 import { Icon, IconButton } from "../widgets/icon.js";
 import { Markdown } from "../widgets/markdown.js";
 import { Notice } from "../widgets/notice.js";
-import { decode } from "./decoding.js";
 import { showHistory } from "./history.js";
 import { Kept } from "./kept.js";
 import { hasPages, NoPreview, Pages } from "./pages.js";
-import { fileAddress, fileRoute, isPicture, versionsRoute } from "./workspace.js";
+import { escaped, fileAddress, fileRoute, isPicture, versionsRoute } from "./workspace.js";
 
 const MOST_BYTES = 256 * 1024;
 const MOST_ROWS = 200;
@@ -56,11 +55,11 @@ function Outdated({ path, version, at }) {
 function Document({ file }) {
   const { path } = file;
   const extension = path.split(".").pop().toLowerCase();
-  const show = ({ text, cut }) => {
-    if (text === null) return html`<${NoPreview} file=${file} title=${t("No preview for this kind of file")} />`;
+  const show = ({ text, cut, why }) => {
+    if (why) return html`<${NoPreview} file=${file} title=${why} />`;
     if (["csv", "tsv"].includes(extension)) return html`<${Sheet} text=${text} cut=${cut} />`;
     return html`
-      ${extension === "md" ? html`<${Markdown} text=${text} />` : html`<${Code} text=${text} language=${extension} />`}
+      ${extension === "md" ? html`<${Markdown} text=${text} folder=${path.split("/").slice(0, -1)} />` : html`<${Code} text=${text} language=${extension} />`}
       ${cut && html`<p class="muted">${t("This is the start of the file. Download it for the rest.")}</p>`}
     `;
   };
@@ -95,5 +94,20 @@ async function readStart(file) {
   const start = new Blob(chunks);
   const bytes = new Uint8Array(await start.slice(0, MOST_BYTES).arrayBuffer());
   const cut = start.size > MOST_BYTES;
-  return { text: decode(bytes, me.get().legacy_encoding, cut), cut };
+  const text = unicode(bytes, cut);
+  if (text === null ? bytes.includes(0) : text.includes("\0")) return { why: t("No preview for this kind of file") };
+  if (text !== null) return { text, cut };
+  // Which legacy encoding it is in, the service tells as the agent's tools do.
+  const refused = (error) => (error.type === "usage" ? { why: error.message } : Promise.reject(error));
+  return api.get(`texts/${escaped(file.path)}?${query({ version: file.version, at: file.at })}`).catch(refused);
+}
+
+/** Null for any other bytes. `cut` forgives half a character at the end. */
+function unicode(bytes, cut) {
+  const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2).join()] ?? "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes, { stream: cut });
+  } catch {
+    return null;
+  }
 }

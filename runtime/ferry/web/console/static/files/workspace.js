@@ -1,8 +1,6 @@
 // The user's workspace, as the API offers it.
-import { api, ApiError, me, query, request } from "../core/api.js";
-import { bytes } from "../core/format.js";
+import { api, query, request } from "../core/api.js";
 import { signal } from "../core/signal.js";
-import { t } from "../core/translate.js";
 
 /** Changes whenever the workspace may have. */
 export const workspaceVersion = signal(0);
@@ -13,17 +11,6 @@ export const versionsRoute = (path) => `versions/${escaped(path)}`;
 export const fileRoute = ({ path, version, at }) => `files/${escaped(path)}?${query({ version, at })}`.replace(/\?$/, "");
 export const fileAddress = (file) => `api/${fileRoute(file)}`;
 export const isPicture = (path) => /\.(png|jpe?g|gif|webp)$/i.test(path);
-
-export async function upload(file) {
-  const limit = me.get().upload_bytes;
-  if (file.size > limit) {
-    const values = { name: file.name, size: bytes(file.size), limit: bytes(limit) };
-    throw new ApiError("limit", t("{name} is {size}. The limit for one file is {limit}.", values));
-  }
-  const stored = await api.put(fileRoute({ path: file.name }), file);
-  workspaceChanged();
-  return stored;
-}
 
 /** Says whether it can be had back. */
 export async function remove(path) {

@@ -1,9 +1,9 @@
 // Making a schedule: the form, and then what it would do, to confirm.
 import { api } from "../core/api.js";
+import { listChanged } from "../core/pulse.js";
 import { useGet } from "../core/requests.js";
 import { t } from "../core/translate.js";
 import { html, useState } from "../core/view.js";
-import { listChanged } from "../shell/conversation-list.js";
 import { closeDialog, Dialog, openDialog } from "../widgets/dialog.js";
 import { Choice, Field, Form } from "../widgets/form.js";
 import { ScheduleFacts } from "./facts.js";

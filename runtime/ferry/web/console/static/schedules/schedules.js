@@ -1,17 +1,16 @@
 import { Outcome } from "../chat/labels.js";
 import { api, url } from "../core/api.js";
 import { dateTime } from "../core/format.js";
-import { useAction } from "../core/requests.js";
+import { listChanged, listVersion } from "../core/pulse.js";
+import { useAction, useLiveGet } from "../core/requests.js";
 import { go } from "../core/route.js";
 import { t } from "../core/translate.js";
 import { html } from "../core/view.js";
-import { listChanged } from "../shell/conversation-list.js";
 import { Page } from "../shell/page.js";
 import { confirmDeletion } from "../widgets/dialog.js";
 import { Icon, IconButton } from "../widgets/icon.js";
 import { Badge, Empty, Failure, Loaded, Notice } from "../widgets/notice.js";
 import { Section } from "../widgets/section.js";
-import { useSchedules } from "./attention.js";
 import { ScheduleFacts } from "./facts.js";
 import { openNewSchedule } from "./new-schedule.js";
 
@@ -33,7 +32,7 @@ export function EveryonesSchedules() {
 function List({ path, withOwners = false }) {
   const card = (schedule) => html`<${Card} key=${schedule.id} schedule=${schedule} withOwner=${withOwners} />`;
   const show = (list) => (list.length ? list.map(card) : html`<${Empty} icon="history" title=${t("No schedules yet")} />`);
-  return html`<${Loaded} from=${useSchedules(path)}>${show}<//>`;
+  return html`<${Loaded} from=${useLiveGet(path, listVersion.use())}>${show}<//>`;
 }
 
 function Card({ schedule, withOwner }) {

@@ -1,6 +1,6 @@
 import { api, url } from "../core/api.js";
 import { dateTime } from "../core/format.js";
-import { useGet } from "../core/requests.js";
+import { useLiveGet } from "../core/requests.js";
 import { t } from "../core/translate.js";
 import { html } from "../core/view.js";
 import { SecretDialog } from "../widgets/copy.js";
@@ -13,7 +13,7 @@ import { Table } from "../widgets/table.js";
 
 /** One's own API keys, or for an admin `everyone`'s. */
 export function Keys({ everyone = false }) {
-  const keys = useGet(everyone ? "keys?all=true" : "keys");
+  const keys = useLiveGet(everyone ? "keys?all=true" : "keys");
 
   async function create(fields) {
     const { key } = await api.post("keys", fields);

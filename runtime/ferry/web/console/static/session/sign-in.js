@@ -1,20 +1,16 @@
 // The two pages that need no session: signing in, and choosing a password from a one-time link.
-import { api, ApiError, me } from "../core/api.js";
+import { api, me } from "../core/api.js";
 import { language, prefer } from "../core/preferences.js";
+import { useLoaded } from "../core/requests.js";
 import { go } from "../core/route.js";
 import { t } from "../core/translate.js";
 import { html, useLayoutEffect, useRef } from "../core/view.js";
 import { Field, Form } from "../widgets/form.js";
+import { Failure, Loaded, Notice } from "../widgets/notice.js";
 import { NewPasswordFields, newPassword } from "./password.js";
 
 export function SignIn() {
-  async function signIn(fields) {
-    const reasons = {
-      unauthorized: t("That name and password do not match."),
-      slow_down: t("Too many failed attempts. Wait a little and try again."),
-    };
-    me.set(await api.post("session", fields).catch(rephrase(reasons)));
-  }
+  const signIn = async (fields) => me.set(await api.post("session", fields));
   return html`
     <${Doorway} title=${t("Sign in to Ferry")} hint=${t("Forgot your password? Ask an admin for a new link.")}>
       <${Form} action=${signIn} submit=${t("Sign in")}>
@@ -26,30 +22,31 @@ export function SignIn() {
 }
 
 export function Setup({ token }) {
+  const account = useLoaded(() => api.post("setup/account", { token }), [token, language()]);
   async function setUp(fields) {
-    const spent = t("This link has been used or has expired. Ask an admin for a new one.");
-    const body = { token, password: newPassword(fields) };
-    me.set(await api.post("setup", body).catch(rephrase({ forbidden: spent })));
+    me.set(await api.post("setup", { token, password: newPassword(fields) }));
     go("#/", { replace: true });
   }
-  return html`
-    <${Doorway} title=${t("Choose your password")} hint=${html`<a href="#/">${t("I already have a password")}</a>`}>
-      <${Form} action=${setUp} submit=${t("Save and sign in")}><${NewPasswordFields} /><//>
+  const name = account.value?.name;
+  const other = me.get() && me.get().name !== name && me.get().name;
+  const form = () => html`
+    ${other && html`<${Notice} tone="warn">${t("This browser is signed in as {other}, who will be signed out.", { other })}<//>`}
+    <${Form} action=${setUp} submit=${t("Save and sign in")}>
+      <${Field} label=${t("User name")} value=${name} autocomplete="username" readonly />
+      <${NewPasswordFields} />
     <//>
   `;
-}
-
-/** The service words its errors in English. These are common enough to deserve the reader's language. */
-function rephrase(reasons) {
-  return (error) => {
-    throw new ApiError(error.type, reasons[error.type] ?? error.message);
-  };
+  return html`
+    <${Doorway} key=${name} title=${t("Choose your password")} hint=${html`<a href="#/">${t("I already have a password")}</a>`}>
+      ${account.error?.type === "forbidden" ? html`<${Failure} error=${account.error} />` : html`<${Loaded} from=${account}>${form}<//>`}
+    <//>
+  `;
 }
 
 function Doorway({ title, hint, children }) {
   const page = useRef();
   // Before the first paint: any later, it could take the focus from a field that is being filled.
-  useLayoutEffect(() => page.current.querySelector("input").focus(), []);
+  useLayoutEffect(() => page.current.querySelector("input:not([readonly])")?.focus(), []);
   const [other, name] = language() === "en" ? ["zh-CN", "中文"] : ["en", "English"];
   return html`
     <main class="doorway" ref=${page}>

@@ -1,19 +1,15 @@
 import { api, query, url } from "../core/api.js";
+import { listChanged, listVersion, outage } from "../core/pulse.js";
 import { useLoaded, useSettled } from "../core/requests.js";
 import { go, route } from "../core/route.js";
-import { signal } from "../core/signal.js";
 import { t } from "../core/translate.js";
 import { html, useState } from "../core/view.js";
 import { confirmDeletion, openForm } from "../widgets/dialog.js";
 import { Field, Search } from "../widgets/form.js";
 import { IconButton } from "../widgets/icon.js";
-import { Loaded } from "../widgets/notice.js";
+import { Badge, Loaded } from "../widgets/notice.js";
 
 const PAGE = 100;
-
-/** Changes whenever a conversation is added, renamed or used. */
-export const listVersion = signal(0);
-export const listChanged = () => listVersion.set(listVersion.get() + 1);
 
 export const titleOf = (conversation) => conversation?.title || t("New conversation");
 
@@ -21,12 +17,12 @@ export function ConversationList() {
   const [typed, setTyped] = useState("");
   const search = useSettled(typed);
   const [pages, setPages] = useState(1);
-  const conversations = useLoaded(() => newest(search, pages), [search, pages, listVersion.use()]);
+  const conversations = useLoaded(() => newest(search, pages), [search, pages, listVersion.use(), Boolean(outage.use())]);
   const show = (list) => {
     if (!list.length) return html`<p class="muted">${search ? t("Nothing matches.") : t("Your conversations will appear here.")}</p>`;
     return [...new Set(list.map(age))].map((group) => {
       const members = list.filter((conversation) => age(conversation) === group);
-      return html`<h2>${group}</h2><ul>${members.map((each) => html`<${Row} key=${each.id} conversation=${each} />`)}</ul>`;
+      return html`<h2>${group}</h2><ul key=${group}>${members.map((each) => html`<${Row} key=${each.id} conversation=${each} />`)}</ul>`;
     });
   };
   return html`
@@ -57,9 +53,10 @@ function Row({ conversation }) {
   const current = route.use()[1] === conversation.id;
   const name = titleOf(conversation);
   const path = url`conversations/${conversation.id}`;
+  const save = async ({ title }) => void (title !== name && (await api.patch(path, { title }).then(listChanged)));
   const rename = () =>
     openForm(
-      { title: t("Rename conversation"), submit: t("Save"), action: (fields) => api.patch(path, fields).then(listChanged) },
+      { title: t("Rename conversation"), submit: t("Save"), action: save },
       html`<${Field} label=${t("Title")} name="title" defaultValue=${name} autocomplete="off" required />`,
     );
   async function remove() {
@@ -72,6 +69,7 @@ function Row({ conversation }) {
   return html`
     <li class=${current ? "current" : ""}>
       <a href="#/c/${conversation.id}" title=${name} aria-current=${current}>${name}</a>
+      ${conversation.status === "waiting" && html`<${Badge} tone="warn">${t("Waiting")}<//>`}
       <${IconButton} icon="edit" label=${t("Rename {name}", { name })} onClick=${rename} />
       <${IconButton} icon="trash" label=${t("Delete {name}", { name })} onClick=${confirm} />
     </li>

@@ -2,12 +2,14 @@
 import { Arguments } from "../chat/arguments.js";
 import { outcomeOf } from "../chat/labels.js";
 import { duration, json, number } from "../core/format.js";
-import { served, t } from "../core/translate.js";
+import { t } from "../core/translate.js";
 import { html } from "../core/view.js";
 import { Code } from "../widgets/code.js";
+import { Fold } from "../widgets/fold.js";
 import { Notice } from "../widgets/notice.js";
+import { Prompt } from "./prompt.js";
 
-const line = (...parts) => parts.filter(Boolean).map(served).join(" · ");
+const line = (...parts) => parts.filter(Boolean).join(" · ");
 const text = (value, label) => html`<${Code} text=${value} label=${label} />`;
 const raw = (value) => html`<${Code} text=${json(value)} language="json" />`;
 
@@ -19,7 +21,7 @@ export function describeEvent({ seq, at, type, ...event }, calls) {
     addition: () => ({ title: t("Message"), about: event.text }),
     skill_left: () => ({ title: t("Skill left") }),
     skill: () => ({ title: t("Skill activated"), about: line(event.name, event.reason), body: text(event.body, event.name) }),
-    offer: () => ({ title: t("Tools offered"), about: line(event.reason, event.tools.join(", ")) }),
+    offer: () => ({ title: t("Tools added"), about: line(event.reason, event.tools.join(", ")) }),
     assistant: () => ({
       title: event.calls.length ? t("Calls chosen") : t("Answer"),
       about: line(event.calls.map(({ tool }) => tool).join(", "), event.text),
@@ -45,9 +47,10 @@ export function describeEntry({ at, kind, detail }) {
       title: t("Model asked"),
       about: line(detail.model, duration(detail.seconds), ...detail.notes),
       body: html`
-        <p class="aside">${usageOf(detail.usage)}</p>
+        ${detail.usage.prompt > 0 && html`<p class="aside">${usageOf(detail.usage)}</p>`}
         ${detail.notes.map((note) => html`<${Notice} tone="warn">${note}<//>`)}
-        ${text(detail.sent, t("Exactly what was sent"))}
+        <${ToolsSent} tools=${detail.tools} />
+        <${Prompt} sent=${detail.sent ?? ""} />
       `,
     }),
     skills: () => ({ title: t("Skills compared"), about: line(...Object.entries(detail.scores).map((pair) => pair.join(" "))) }),
@@ -59,6 +62,11 @@ export function describeEntry({ at, kind, detail }) {
     network: () => ({ title: t("Network refused"), about: detail.text }),
   };
   return { at, title: kind, body: raw(detail), ...describers[kind]?.() };
+}
+
+export function ToolsSent({ tools = [] }) {
+  const summary = html`<span>${t("Tools in the prompt: {count}", { count: tools.length })}</span>`;
+  return html`<${Fold} summary=${summary}><p class="detail">${tools.join("\n")}</p><//>`;
 }
 
 function usageOf({ prompt, cached, completion }) {

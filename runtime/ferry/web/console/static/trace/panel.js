@@ -1,35 +1,26 @@
 // "Why did it do that?": what filled the context for one task, and everything that happened in it.
-import { url } from "../core/api.js";
+import { download, url } from "../core/api.js";
 import { duration } from "../core/format.js";
 import { useGet } from "../core/requests.js";
 import { t } from "../core/translate.js";
 import { html } from "../core/view.js";
 import { Fold } from "../widgets/fold.js";
-import { Icon } from "../widgets/icon.js";
-import { Loaded } from "../widgets/notice.js";
+import { IconButton } from "../widgets/icon.js";
+import { Loaded, toast } from "../widgets/notice.js";
 import { Panel } from "../widgets/panel.js";
 import { ContextBar } from "./context.js";
-import { describeEntry, describeEvent } from "./moments.js";
+import { describeEntry, describeEvent, ToolsSent } from "./moments.js";
 
 /** The task that starts at event number `from`. It is fetched again when `version` changes. */
 export function TracePanel({ id, from, version, onClose }) {
-  const path = url`conversations/${id}/trace`;
-  const label = t("Download the trace");
-  const tools = html`
-    <a class="icon-button" href="api/${path}" download="trace-${id}.json" title=${label} aria-label=${label}><${Icon} name="download" /></a>
-  `;
+  const path = url`conversations/${id}/trace?task=${from}`;
+  const save = () => download(path, `trace-${id}-${from}.json`).catch(toast);
+  const tools = html`<${IconButton} icon="download" label=${t("Download the trace")} onClick=${save} />`;
   return html`
     <${Panel} title=${t("Trace")} tools=${tools} onClose=${onClose}>
-      <${Loaded} from=${useGet(path, version, from)}>${(trace) => html`<${Trace} key=${from} ...${within(trace, from)} />`}<//>
+      <${Loaded} from=${useGet(path, version)}>${(trace) => html`<${Trace} key=${trace.events[0].seq} ...${trace} />`}<//>
     <//>
   `;
-}
-
-function within({ events, entries }, from) {
-  const start = events.find(({ seq }) => seq === from)?.at ?? Infinity;
-  const end = events.find(({ seq, type }) => seq > from && type === "user")?.at ?? Infinity;
-  const inside = ({ at }) => start <= at && at < end;
-  return { events: events.filter(inside), entries: entries.filter(inside) };
 }
 
 function Trace({ events, entries }) {
@@ -46,6 +37,7 @@ function Trace({ events, entries }) {
   };
   return html`
     ${lastPrompt && html`<h3>${t("What filled the context")}</h3><${ContextBar} ...${lastPrompt.detail} />`}
+    ${lastPrompt && html`<${ToolsSent} tools=${lastPrompt.detail.tools} />`}
     <h3>${t("Timeline")}</h3>
     <ol class="timeline">${moments.map(row)}</ol>
   `;

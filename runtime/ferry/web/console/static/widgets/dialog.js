@@ -2,6 +2,7 @@ import { route } from "../core/route.js";
 import { signal } from "../core/signal.js";
 import { t } from "../core/translate.js";
 import { html, useId, useLayoutEffect, useRef } from "../core/view.js";
+import { keepFocusNear } from "./focus.js";
 import { Form } from "./form.js";
 import { IconButton } from "./icon.js";
 
@@ -21,11 +22,14 @@ export function Dialog({ title, wide = false, tools, children }) {
   const dialog = useRef();
   const id = useId();
   useLayoutEffect(() => {
-    const element = dialog.current;
+    const [element, opener] = [dialog.current, document.activeElement];
     element.showModal();
     element.querySelector("input")?.select();
     element.querySelector("input, textarea")?.focus();
-    return () => element.close(); // gives the focus back to what opened it
+    return () => {
+      element.close(); // gives the focus back to what opened it
+      keepFocusNear(opener);
+    };
   }, []);
   return html`
     <dialog ref=${dialog} class=${wide ? "wide" : ""} aria-labelledby=${id} onCancel=${closeDialog}>

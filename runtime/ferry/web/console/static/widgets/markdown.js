@@ -7,14 +7,17 @@ import { CopyButton } from "./copy.js";
 import { decodeLink, toMarkup } from "./markdown-parser.js";
 import { sanitised } from "./sanitise.js";
 
-/** A link to one of `files` opens that version of it. */
-export function Markdown({ text, files }) {
+/**
+ * A link to one of `files` opens that version of it. They are null in another user's text, whose links lead nowhere.
+ * A relative address starts at `folder`.
+ */
+export function Markdown({ text, files, folder = [] }) {
   const fileAt = (address) => {
-    const path = workspacePath(address);
+    const path = files !== null && workspacePath(address, folder);
     return path && (files?.get(path) ?? { path });
   };
   const versions = JSON.stringify([...(files?.values() ?? [])]);
-  const content = useMemo(() => sanitised(toMarkup(text), special(fileAt)), [text, versions, language()]);
+  const content = useMemo(() => sanitised(toMarkup(text), special(fileAt)), [text, versions, files === null, language()]);
   return html`<div class="markdown">${content}</div>`;
 }
 
@@ -47,9 +50,16 @@ function linkTo(address, children, fileAt) {
 }
 
 /** The file that an address names, if it is in the workspace, which tools know as /workspace. */
-function workspacePath(address) {
-  const path = decodeLink(address).replace(/^(\/workspace|\.)\//, "");
-  return /^(\w+:|[/#])/.test(path) || path.split("/").includes("..") ? "" : path;
+function workspacePath(address, folder) {
+  const given = decodeLink(address);
+  const path = given.replace(/^\/workspace\//, "");
+  if (!path || /^(\w+:|[/#])/.test(path)) return "";
+  const steps = path === given ? [...folder] : [];
+  for (const step of path.split("/")) {
+    if (step === ".." && !steps.pop()) return "";
+    if (step !== ".." && step !== ".") steps.push(step);
+  }
+  return steps.join("/");
 }
 
 /** Tab-separated rows. A cell that a spreadsheet would run as a formula is marked as text. */

@@ -30,7 +30,7 @@ export function Empty({ icon, title, children }) {
 
 /** Shows what `useLoaded` gave: a spinner, the failure, or `children(value)`. */
 export function Loaded({ from, children }) {
-  if (from.error) return html`<${Failure} error=${from.error} retry=${from.reload} />`;
+  if (from.error && from.value === undefined) return html`<${Failure} error=${from.error} retry=${from.reload} />`;
   if (from.value === undefined) return html`<div class="loading" role="status"><${Spinner} />${t("Loading…")}</div>`;
   return children(from.value);
 }
@@ -39,21 +39,21 @@ export function Badge({ tone = "", children }) {
   return html`<span class="badge ${tone}">${children}</span>`;
 }
 
-const toasted = signal(null);
+const toasted = signal([]);
+const dismiss = (error) => toasted.set(toasted.get().filter((each) => each !== error));
 
 /** Reports a failure that has no place of its own on the page. */
 export function toast(error) {
-  toasted.set(error);
-  setTimeout(() => toasted.get() === error && toasted.set(null), 10_000);
+  toasted.set([...toasted.get().filter(({ message }) => message !== error.message), error]);
+  setTimeout(() => dismiss(error), 10_000);
 }
 
 export function Toast() {
-  const error = toasted.use();
-  if (!error) return null;
-  return html`
+  const one = (error) => html`
     <div class="toast" role="alert">
       <span>${error.message}</span>
-      <${IconButton} icon="close" label=${t("Close")} onClick=${() => toasted.set(null)} />
+      <${IconButton} icon="close" label=${t("Close")} onClick=${() => dismiss(error)} />
     </div>
   `;
+  return html`<div class="toasts">${toasted.use().map(one)}</div>`;
 }

@@ -1,0 +1,41 @@
+"""A message that comes again: repeated because its answer was lost, or edited to take an earlier one's place."""
+
+from collections.abc import Sequence
+
+from ferry.errors import ConflictError
+from ferry.i18n import t
+from ferry.service.titles import title_for
+from ferry.store.conversations import Conversation
+from ferry.store.events import CallEnded, CallStarted, Decided, Event, UserAdded, UserSaid
+from ferry.store.journal import Journal
+
+NOT_UNDONE = t(
+    "What the earlier answer did is not undone. The files that it changed have their versions in the workspace."
+)
+
+
+def sent_before(journal: Journal, key: str) -> UserSaid | UserAdded | None:
+    messages = (event for event in reversed(journal.history) if isinstance(event, UserSaid | UserAdded))
+    return next((message for message in messages if message.key == key), None) if key else None
+
+
+def replaced_by(journal: Journal, request: int) -> list[Event]:
+    """The events from that request on. Raises: ConflictError if it has been replaced already."""
+    events = [event for event in journal.events if event.seq >= request]
+    if not (events and events[0].seq == request and isinstance(events[0], UserSaid)):
+        raise ConflictError(t("That message has been replaced meanwhile. Look at the conversation as it is now."))
+    return events
+
+
+def named_after(conversation: Conversation, request: Event) -> bool:
+    return isinstance(request, UserSaid) and conversation.title == title_for(request.text)
+
+
+def left_traces(events: Sequence[Event]) -> bool:
+    """Whether these changed a file, or ran a call that needed someone's approval."""
+    return any(
+        (isinstance(event, CallEnded) and any(not path.startswith("results/") for path in event.files))
+        or (isinstance(event, Decided) and event.verdict == "approved")
+        or (isinstance(event, CallStarted) and event.covered_by)
+        for event in events
+    )
