@@ -1,3 +1,6 @@
+import json
+import os
+
 from tests.live import running
 from tests.talking import with_counting_funcs
 
@@ -25,6 +28,20 @@ def test_status_and_doctor(live):
     assert shown.startswith("starter 1.0.0 is ready\n")
     assert live.model.url in shown and live.address in shown
     assert {check["name"]: check["status"] for check in live.ferry_json("doctor")}["funcs"] == "ok"
+
+
+def test_doctor_and_errors_speak_the_locales_language_and_json_keeps_its_names(live):
+    chinese = os.environ | {"LC_ALL": "zh_CN.UTF-8", "LANGUAGE": ""}
+    done = live.site.ferry("doctor", env=chinese)
+    assert "通过     存储: 可用 " in done.stdout and "正在检查" in done.stderr
+    storage = json.loads(live.site.ferry("doctor", "--json", env=chinese).stdout)[1]
+    assert (storage["name"], storage["status"], storage["detail"][:2]) == ("storage", "ok", "可用")
+    for words, status, said in [
+        (("user", "link", "nobody"), 1, "没有用户 'nobody'"),
+        (("user", "set", "x"), 2, "请说明"),
+    ]:
+        done = live.site.ferry(*words, env=chinese)
+        assert (done.returncode, said in done.stderr) == (status, True), done.stderr
 
 
 def test_a_failed_check_fails_doctor_and_its_report_holds_no_secret_or_conversation(site, model, tmp_path):

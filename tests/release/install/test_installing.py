@@ -47,6 +47,16 @@ def test_check_names_a_taken_port(yard, target, tmp_path):
     assert f"127.0.0.1:{port} is taken" in done.stdout
 
 
+def test_the_installer_speaks_chinese_where_the_locale_does(yard, target, tmp_path):
+    command = ["env", "LC_ALL=zh_CN.UTF-8", "sh", yard.build(), "check", "--prefix", target.prefix, "--no-service"]
+    shown = ok(run(*command))
+    assert "通过     安装位置: " in shown and "跳过     systemd: 使用 --no-service 时不需要" in shown
+    (tmp_path / "site.toml").write_text("[service]\nprot = 1\nkeep_releases = 'two'\n")
+    done = run(*command, "--site", tmp_path / "site.toml")
+    assert done.returncode == 2
+    assert "未知的键“service.prot”。是否想写“port”？" in done.stderr and "keep_releases 应为整数。" in done.stderr
+
+
 def test_a_second_install_changes_nothing(first, target):
     target.layout.site_file.write_text("[agent]\ntools = 5\n")
     before = snapshot(target.prefix)

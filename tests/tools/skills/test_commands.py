@@ -6,8 +6,32 @@ from ferry.errors import ConflictError, FerryError
 from ferry.service.evals import interval
 from ferry.tools.skills.adding import add_skills
 from ferry.tools.skills.checking import check_skills
+from ferry.tools.skills.removing import remove_skill, restore_skill
 from tests.scripted_model import Reply
 from tests.tools.skills.folders import skill_text, write_skill, write_zip
+
+
+def test_a_removed_or_replaced_skill_can_be_restored(site, tmp_path):
+    def body():
+        return (site.layout.site_skills / "demo/SKILL.md").read_text().split()[-1]
+
+    for version in ("one", "two"):
+        add_skills(write_skill(tmp_path / version, "demo", body=version), site.layout, replace=True)
+    for expected in ("one", "two"):
+        restore_skill("demo", site.layout)
+        assert body() == expected
+    remove_skill("demo", site.layout)
+    assert [each.name for each in site.layout.site_skills.iterdir()] == [".previous"]
+    for act, name, why in [
+        (remove_skill, "demo", "has added no skill"),
+        (remove_skill, "code-review", "set enabled = false"),
+        (remove_skill, "..", "has added no skill"),
+        (restore_skill, "..", "No earlier version"),
+    ]:
+        with pytest.raises(FerryError, match=why):
+            act(name, site.layout)
+    restore_skill("demo", site.layout)
+    assert body() == "two"
 
 
 def test_check_names_each_problem_with_its_file_and_line(site, tmp_path):
