@@ -29,13 +29,13 @@ def minutes(meeting: str) -> str:
 
 @server.tool()
 def save(name: str, text: str) -> str:
-    """Saves a note."""
+    """保存一条笔记。"""
     Path("/workspace", name).write_text(text)
     return f"Saved {name}"
 
 @server.tool()
 def photograph() -> Image:
-    """Takes a picture of the whiteboard."""
+    """给白板拍照。"""
     def chunk(data):
         return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
     header = chunk(b"IHDR" + struct.pack(">IIBBBBB", 320, 120, 8, 0, 0, 0, 0))

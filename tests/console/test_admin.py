@@ -56,7 +56,7 @@ def test_health_shows_the_last_error_of_an_upstream_and_a_server(visit, image, t
 
 def test_a_skill_is_uploaded_with_its_warnings(admin):
     admin.open("admin/skills")
-    upload = admin.button("Upload a ZIP")
+    upload = admin.button("Upload a skill")
     admin.choose(
         upload, "报销.zip", zipped("pack/SKILL.md", "---\nname: Expense_Rules\ndescription: 报销规则\n---\nAsk.")
     )
@@ -74,7 +74,7 @@ def test_users_and_keys_are_added_and_removed(admin):
     admin.open("admin/people")
     admin.button("New user").click()
     admin.field("User name").fill("li.na")
-    admin.field("Groups").fill("sales， finance")
+    admin.field("New groups").fill("sales， finance")
     admin.button("Create").click()
     expect(admin.dialog.locator("code")).to_contain_text(f"{admin.address}#/setup/")
     admin.page.keyboard.press("Escape")
@@ -130,22 +130,17 @@ def test_a_click_that_was_meant_for_one_card_does_not_approve_the_next(admin, vi
         person.api("POST", "calls", {"tool": "mcp_notes__save", "arguments": {"name": "plan", "text": "mine"}})
     admin.open("admin/approvals")
     cards = admin.page.locator(".approval")
-    approve = cards.first.get_by_role("button", name="Approve")
-    expect(approve).to_be_enabled()
-    # However slow this machine is, the click comes at the moment when the next card has slid into place.
-    admin.page.evaluate("""() => new MutationObserver((changes, observer) => {
-      if (!changes.some(({ removedNodes }) => [...removedNodes].some((node) => node.matches?.(".approval")))) return;
-      document.querySelector(".approval .primary").click();
-      observer.disconnect();
-    }).observe(document.body, { childList: true, subtree: true })""")
-    before = cards.count()
-    approve.click()
-    expect(cards).to_have_count(before - 1)
+    first, second = (cards.filter(has_text=f"For {person.name},") for person in reversed(people))
+    place = second.bounding_box()
+    first.get_by_role("button", name="Approve").dblclick()
+    expect(first.get_by_role("status")).to_have_text(f"Approved by {admin.name}")
+    assert second.bounding_box() == place
+    approve = second.get_by_role("button", name="Approve")
     expect(approve).to_be_enabled()
     approve.dispatch_event("click", {"detail": 2})
     assert [len(person.api("GET", "approvals")) for person in people] == [1, 0]
-    cards.first.get_by_role("button", name="Reject").click()
-    expect(cards).to_have_count(before - 2)
+    second.get_by_role("button", name="Reject").click()
+    expect(second.get_by_role("status")).to_have_text(f"Rejected by {admin.name}")
 
 
 def test_a_decision_that_comes_too_late_is_shown(admin, visit):
@@ -156,7 +151,10 @@ def test_a_decision_that_comes_too_late_is_shown(admin, visit):
     card = admin.page.locator(".approval", has_text="too late")
     expect(card).to_be_visible()
     [approval] = person.api("GET", "approvals")
-    person.api("POST", f"approvals/{approval['id']}", {"approve": True})
+    held = []
+    admin.page.route(f"**/approvals/{approval['id']}", lambda route: held.append(route), times=1)
     card.get_by_role("button", name="Reject").click()
-    expect(card).to_have_count(0)
-    expect(admin.page.get_by_role("alert")).to_contain_text("been approved already")
+    person.api("POST", f"approvals/{approval['id']}", {"approve": True})
+    expect(card.get_by_role("status")).to_have_text(f"Approved by {person.name}")
+    held[0].continue_()
+    expect(card.get_by_role("alert")).to_have_text(f"This call has been approved already, by {person.name}.")

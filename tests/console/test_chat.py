@@ -12,11 +12,12 @@ def test_a_sales_file_becomes_a_table_with_its_steps_and_its_trace(colleague, mo
 
     expect(colleague.answer.get_by_role("row", name="深圳").first).to_contain_text("3200.50")
     skill, call = colleague.answer.locator("details").all()
-    expect(skill.locator("summary")).to_contain_text("sales-analysis")
-    expect(call.locator("summary")).to_have_text(re.compile(r"skill_sales-analysis__analyze\s*OK\s*[\d.]+ m?s"))
+    expect(skill.locator("summary")).to_contain_text("Sales analysis")
+    expect(call.locator("summary")).to_have_text(re.compile(r"Analyse sales十月 销售#1.csv\s*OK\s*[\d.]+ m?s"))
     expect(call.locator(".arguments")).to_have_count(0)
     call.locator("summary").click()
     expect(call.locator(".arguments")).to_contain_text("十月 销售#1.csv")
+    expect(call.locator(".tool-name")).to_have_text("skill_sales-analysis__analyze")
     expect(call.locator("pre")).to_contain_text("| 深圳")
 
     colleague.button("Why did it do that?").click()
@@ -26,7 +27,7 @@ def test_a_sales_file_becomes_a_table_with_its_steps_and_its_trace(colleague, mo
         re.compile("Message.*Skill activated.*named by the user.*Model asked.*Call started.*Call ended.*Finished", re.S)
     )
     trace.get_by_text("Model asked").first.click()
-    expect(trace.locator("pre")).to_contain_text("Which city sold the most?")
+    expect(trace.locator("pre").last).to_contain_text("Which city sold the most?")
     colleague.page.keyboard.press("Escape")
     expect(trace).to_have_count(0)
 
@@ -42,8 +43,8 @@ def test_one_call_is_approved_and_another_rejected(colleague, model):
     expect(card.locator("dd")).to_have_text(["kept.txt", text.replace("\u202e", "\\u{202e}")])
     assert colleague.api("GET", "files") == []
     colleague.button("Approve").click()
-    expect(card).to_contain_text("refused.txt")
-    colleague.field("Reason, if you reject").fill("One is enough")
+    expect(card).to_contain_text([f"Approved by {colleague.name}", "refused.txt"])
+    colleague.field("Reason, if you reject").last.fill("One is enough")
     colleague.button("Reject").click()
 
     expect(colleague.answer).to_contain_text("I kept one note.")
@@ -88,7 +89,7 @@ def test_the_queue_is_shown_and_stopping_frees_the_model(visit, model):
     expect(second.page.get_by_role("status")).to_have_text("Waiting for the model: number 1 in the queue")
 
     first.button("Stop").click()
-    expect(first.answer).to_contain_text(re.compile(r"Once upon a time\s*Stopped\."))
+    expect(first.answer).to_contain_text(re.compile(rf"Once upon a time\s*Stopped by {first.name}\."))
     assert hold.hung_up.wait(30)
     expect(second.answer).to_contain_text("Your turn.")
 

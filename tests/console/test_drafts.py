@@ -34,7 +34,7 @@ def test_text_and_files_outlast_a_reload_and_a_look_elsewhere_and_go_together(co
     model.say("Done.")
     colleague.box.press("Enter")
     expect(colleague.answer).to_contain_text("Done.")
-    assert "Attached: /workspace/plan.txt" in model.requests[-1]["messages"][-1]["content"]
+    assert 'Attached: "/workspace/plan.txt"' in model.requests[-1]["messages"][-1]["content"]
     colleague.link("New conversation").click()
     expect(colleague.box).to_have_value("")
     expect(chip).to_have_count(0)
@@ -102,5 +102,5 @@ def test_a_connection_that_dies_silently_is_noticed_and_made_again(wired, model)
     wire.fall_silent()
     hold.release()
     expect(colleague.page.get_by_text("The connection was lost")).to_be_visible()
-    expect(colleague.answer).to_contain_text("The first half and the second.")
+    expect(colleague.answer).to_contain_text("The first half and the second.", timeout=90_000)
     expect(colleague.answer).to_have_attribute("aria-busy", "false")

@@ -21,7 +21,8 @@ def test_a_schedule_is_reviewed_made_run_and_its_wait_is_seen_from_any_page(coll
 
     model.call("mcp_notes__save", name="a.md", text="a").call("mcp_notes__save", name="b.md", text="b").say("Saved.")
     colleague.button("Run now").dblclick()
-    expect(page.locator(".effect")).to_have_text("Use save. Saves a note.")
+    expect(page.locator(".effect")).to_have_text("Use notes: save")
+    expect(page.locator(".effect + p")).to_have_text("保存一条笔记。")
     expect(page.locator(".places")).to_contain_text("1 to look at")
     colleague.button("Allow for this task").click()
     expect(colleague.answer).to_contain_text("Saved.")

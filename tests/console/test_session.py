@@ -30,14 +30,13 @@ def test_a_link_sets_the_password_once_and_the_password_signs_in(visit):
     visitor.button("Sign out").click()
     visitor.foresee("401")
     sign_in(visitor, "not the password")
-    expect(alert).to_have_text("That name and password do not match.")
+    expect(alert).to_have_text("The name or the password is wrong.")
     sign_in(visitor, PASSWORD)
     expect(visitor.box).to_be_visible()
 
     visitor.foresee("403")
     visitor.open(f"setup/{visitor.token}")
-    choose_password(visitor, PASSWORD, PASSWORD)
-    expect(alert).to_contain_text("has been used")
+    expect(alert).to_contain_text("was used")
 
 
 def test_a_session_that_ends_keeps_the_place_and_what_was_typed(colleague, model):

@@ -157,7 +157,7 @@ def test_skills_and_their_scripts_speak_the_users_language(visit, model):
     clerk = visit(locale="zh-CN")
     clerk.attach("订单.csv", "城市,金额,日期\n成都,5,2026-01-02\n成都,7,2026-02-02\n西安,,2026-02-03\n".encode())
     clerk.box.press_sequentially("／销售")
-    expect(clerk.page.get_by_role("option")).to_have_text(re.compile(r"^\s*销售分析\s*分析销售数据"))
+    expect(clerk.page.locator(".picker li")).to_have_text(re.compile(r"^\s*销售分析\s*分析销售数据"))
     clerk.box.press("Enter")
     model.call("skill_sales-analysis__analyze", file="订单.csv").say("")
     clerk.ask(clerk.box.input_value())

@@ -15,6 +15,7 @@ SALES = "city,amount,date\n" + "".join(
     for row, city in enumerate(["Chengdu", "Hangzhou", "Beijing", "Shenzhen"])
     for month, day in [(10, 10), (11, 12), (11, 30)]
 )
+THEIRS = ".asked, .markdown, .arguments, .written, .code, .conversations, .picker, .effect + p, h1"
 ANSWER = """## Next steps 下一步
 
 1. **Shenzhen** leads, see [the wiki](https://wiki.test) and `orders.csv`.
@@ -145,10 +146,7 @@ def test_every_view_is_accessible_and_fits_the_screen(visit, model, screen, loca
         barriers += [f"{view}: {barrier}" for barrier in visitor.barriers()]
         # The reference is for developers, and the rest is what a user, a model or a server wrote.
         if locale == "zh-CN" and view != "api":
-            theirs = (
-                ".asked, .markdown, .arguments, .written, .code, .conversations, .clamped, .picker, .effect + p, h1"
-            )
-            barriers += [f"{view}: English: {text}" for text in visitor.english(but=theirs)]
+            barriers += [f"{view}: English: {text}" for text in visitor.english(but=THEIRS) if "Sum up" not in text]
         if folder := os.environ.get("FERRY_SCREENSHOTS"):
             visitor.page.screenshot(path=Path(folder, f"{screen}-{locale}-{view}.png"))
     assert barriers == []

@@ -17,6 +17,7 @@ OPEN = {
     "POST /api/session",
     "DELETE /api/session",
     "POST /api/setup",
+    "POST /api/setup/account",
 }
 OPERATORS = {"POST /api/drain": None, "POST /api/setup-link": None, "POST /api/audit/release": {"action": "upgrade"}}
 ADMINS = {
@@ -33,6 +34,11 @@ ADMINS = {
     "POST /api/evals": {"skill": "any"},
     "POST /api/servers/{server}/accept": None,
     "PUT /api/skills/{file}": None,
+    "DELETE /api/skills/{file}": None,
+    "GET /api/previous-skills": None,
+    "POST /api/previous-skills/{name}": None,
+    "GET /api/groups": None,
+    "GET /api/ratings": None,
 }
 OWNERS = {
     "GET /api/conversations/{conversation}": None,
@@ -43,6 +49,12 @@ OWNERS = {
     "POST /api/conversations/{conversation}/stop": None,
     "GET /api/conversations/{conversation}/report": None,
     "GET /api/conversations/{conversation}/trace": None,
+    "GET /api/conversations/{conversation}/export": None,
+    "GET /api/conversations/{conversation}/ratings": None,
+    "PUT /api/conversations/{conversation}/ratings/{task}": {"good": False},
+    "DELETE /api/conversations/{conversation}/ratings/{task}": None,
+    "GET /api/texts/{path}": None,
+    "GET /api/approvals/{approval}": None,
     "POST /api/approvals/{approval}": {"approve": True},
     "GET /api/files/{path}": None,
     "GET /api/folders/{name}/{path}": None,
@@ -108,6 +120,7 @@ def alice(live):
     report = outcome(alice, alice.route)
     alice.ids = {
         "conversation": report["conversation"],
+        "task": 1,
         "approval": report["approvals"][0]["id"],
         "key": alice.get("/api/keys").json()[0]["id"],
         "schedule": alice.post("/api/schedules", json={"cron": "@yearly", "text": "alice's routine"}).json()["id"],

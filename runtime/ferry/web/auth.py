@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from ferry.errors import ForbiddenError, NotFoundError, UsageError
-from ferry.i18n import Reader, preferred_language, t
+from ferry.i18n import Language, Reader, preferred_language, t
 from ferry.service.accounts import BUILT_IN_ADMIN, UnauthorizedError
 from ferry.service.wiring import Service
 from ferry.tools.tool import Caller
@@ -89,11 +89,16 @@ async def _identity_of(
 Identified = Annotated[Identity | None, Depends(_identify)]
 
 
+def named_language(request: Request) -> Language | None:
+    wish = request.headers.get("Accept-Language", "*")
+    return None if wish == "*" else preferred_language(wish)
+
+
 def reader_of(request: Request) -> Reader:
-    """Whoever is at the server's own terminal is told what an admin is, whomever they act as."""
+    """A program, which names no language, gets the whole message. So does root, whomever it acts as."""
     identity: Identity | None = getattr(request.state, "identity", None)
     admin = identity is not None and (identity.caller.admin or identity.via == "socket")
-    return Reader(preferred_language(request.headers.get("Accept-Language", "")), admin)
+    return Reader(language, admin) if (language := named_language(request)) else Reader()
 
 
 async def _reader(request: Request, identity: Identified) -> Reader:

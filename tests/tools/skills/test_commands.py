@@ -75,7 +75,7 @@ def test_add_takes_all_or_nothing_and_replaces_only_when_told(site, tmp_path):
         add_skills(newer, site.layout)
     [added] = add_skills(newer, site.layout, replace=True)
     assert (added.description, added.resources, added.file.stat().st_mode & 0o777) == ("Newer.", (), 0o644)
-    assert sorted(path.name for path in site.layout.site_skills.iterdir()) == ["a", "b"]
+    assert sorted(path.name for path in site.layout.site_skills.iterdir()) == [".previous", "a", "b"]
 
 
 def test_add_does_not_follow_a_link_out_of_the_skill(site, tmp_path):

@@ -10,12 +10,11 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 
-from ferry.i18n import preferred_language
 from ferry.service.export import as_markdown
 from ferry.service.reports import Report, SingleCall, Trace
 from ferry.store.conversations import Conversation
 from ferry.store.events import Busy, Delta, Update
-from ferry.web.auth import Reading, Serving, Who
+from ferry.web.auth import Reading, Serving, Who, named_language
 from ferry.web.bodies import Body
 from ferry.web.heartbeat import with_heartbeat
 
@@ -96,10 +95,7 @@ async def send_message(conversation: str, body: Message, who: Who, service: Serv
     """Starts a task, which goes on whether or not anyone follows it. While one runs, its model reads this next."""
     journal = await service.conversations.load(who, conversation)
     await service.conversations.keep_attachments(who, body.files)
-    wish = request.headers.get("Accept-Language", "*")
-    after = service.conversations.ask(
-        who, journal.id, **dict(body), language=None if wish == "*" else preferred_language(wish)
-    )
+    after = service.conversations.ask(who, journal.id, **dict(body), language=named_language(request))
     return Started(conversation=journal.id, after=after)
 
 

@@ -4,7 +4,7 @@ import { api, me } from "./api.js";
 import { signal } from "./signal.js";
 
 const EVERY_MS = 3000;
-const PATIENCE_SECONDS = 8;
+const PATIENCE_SECONDS = 6;
 
 /** Counts the answers. */
 export const pulse = signal(0);

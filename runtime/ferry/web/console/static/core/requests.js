@@ -23,7 +23,7 @@ export function useLoaded(load, keys) {
     busy.current = true;
     load().then(
       (value) => settle({ value }),
-      (error) => settle(({ value }) => ({ error, value: error.type === "offline" ? value : undefined })),
+      (error) => settle(({ value }) => ({ error, value: ["offline", "signed_off"].includes(error.type) ? value : undefined })),
     );
     return () => (current = false);
   }, [...keys, attempt]);

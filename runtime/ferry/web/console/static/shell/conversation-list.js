@@ -1,9 +1,9 @@
 import { api, query, url } from "../core/api.js";
-import { listChanged, listVersion, outage } from "../core/pulse.js";
+import { listChanged, listVersion, pulse } from "../core/pulse.js";
 import { useLoaded, useSettled } from "../core/requests.js";
 import { go, route } from "../core/route.js";
 import { t } from "../core/translate.js";
-import { html, useState } from "../core/view.js";
+import { html, useEffect, useState } from "../core/view.js";
 import { confirmDeletion, openForm } from "../widgets/dialog.js";
 import { Field, Search } from "../widgets/form.js";
 import { IconButton } from "../widgets/icon.js";
@@ -17,7 +17,8 @@ export function ConversationList() {
   const [typed, setTyped] = useState("");
   const search = useSettled(typed);
   const [pages, setPages] = useState(1);
-  const conversations = useLoaded(() => newest(search, pages), [search, pages, listVersion.use(), Boolean(outage.use())]);
+  const conversations = useLoaded(() => newest(search, pages), [search, pages, listVersion.use()]);
+  useEffect(() => void (conversations.error && conversations.refresh()), [pulse.use()]);
   const show = (list) => {
     if (!list.length) return html`<p class="muted">${search ? t("Nothing matches.") : t("Your conversations will appear here.")}</p>`;
     return [...new Set(list.map(age))].map((group) => {
