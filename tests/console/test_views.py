@@ -98,6 +98,7 @@ def views(visitor, model):
     hold = model.hold(ANSWER)
     page.locator(".approval .primary").click()
     visitor.answer.locator(".hljs-string").wait_for()
+    expect(visitor.answer.locator(".hljs-string")).to_be_in_viewport()
     yield "writing"
     hold.release()
 

@@ -16,10 +16,10 @@ _SENTENCE = re.compile(r".+?(?:[。！？；\n]|[.!?;](?=\s)|$)", re.DOTALL)
 
 def title_for(message: str) -> str:
     """A short message is its own title. A longer one gives its first sentence, without the politeness before it."""
-    text = message[:2000].strip()
+    text = _SKILL.sub("", message[:2000].strip())
     if _width(whole := one_line(text)) <= WIDTH:
         return whole
-    text, start = _PLEASANTRIES.sub("", _SKILL.sub("", text)) or text, ""
+    text, start = _PLEASANTRIES.sub("", text) or text, ""
     for sentence in _SENTENCE.findall(text):
         if _width(start := start + sentence) >= _SHORTEST_SENTENCE:
             break

@@ -53,7 +53,7 @@ def _first_listing(table: str, name: str, lists: tuple[tuple[str, ...], ...], de
     for permission, patterns in zip(STRICTEST_FIRST, lists, strict=True):
         if pattern := matching(name, patterns):
             return Ruling(permission, f'{table}.{permission} "{pattern}"')
-    return Ruling(default, "default")
+    return Ruling(default, t("default"))
 
 
 def is_independent(tool: Tool, folders: Iterable[Folder]) -> bool:

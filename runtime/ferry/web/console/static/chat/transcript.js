@@ -13,6 +13,7 @@ export function Transcript({ turn, children }) {
   function toEnd() {
     reader.pinned = true;
     scroller.current.scrollTop = scroller.current.scrollHeight;
+    reader.top = scroller.current.scrollTop; // It may be less than before, which is no move of the reader's.
   }
   function locate() {
     const { scrollHeight, scrollTop, clientHeight } = scroller.current;

@@ -1,4 +1,5 @@
 // What a schedule does, when, and what it may do with no one asked.
+import { labelOf } from "../chat/tool-labels.js";
 import { visible } from "../chat/arguments.js";
 import { dateTime } from "../core/format.js";
 import { t } from "../core/translate.js";
@@ -20,7 +21,7 @@ export function ScheduleFacts({ schedule }) {
       <dt>${t("Without asking you")}</dt>
       <dd>
         ${sites.map((site) => html`<p><strong>${t("Anything in the browser on {site}", { site })}</strong></p>`)}
-        ${tools.map((tool) => html`<p><strong><code>${tool}</code></strong></p>`)}
+        ${tools.map((tool) => html`<p><strong>${labelOf(tool)}</strong> <code class="muted">${tool}</code></p>`)}
         ${folded(t("The {count} tools that never ask", { count: allowed.length }), allowed)}
         ${folded(t("{count} more, until it has read a file or a page", { count: guarded.length }), guarded)}
         <p class="muted">${t("Anything else waits for your approval.")}</p>

@@ -1,4 +1,5 @@
 // Making a schedule: the form, and then what it would do, to confirm.
+import { isKnown, labelOf } from "../chat/tool-labels.js";
 import { api } from "../core/api.js";
 import { listChanged } from "../core/pulse.js";
 import { useGet } from "../core/requests.js";
@@ -43,7 +44,7 @@ function Fields({ form, change }) {
   const inBrowser = ({ name }) => name.includes("__browser_");
   const tick = ({ name, description }) => {
     const onChange = ({ target }) => change({ allow: target.checked ? [...form.allow, name] : form.allow.filter((each) => each !== name) });
-    return html`<label class="tick" title=${description}><input type="checkbox" checked=${form.allow.includes(name)} onChange=${onChange} /><code>${name}</code></label>`;
+    return html`<label class="tick" title=${isKnown(name) ? null : description}><input type="checkbox" checked=${form.allow.includes(name)} onChange=${onChange} /><span>${labelOf(name)} <code class="muted">${name}</code></span></label>`;
   };
   const others = asking.filter((tool) => !inBrowser(tool));
   return html`

@@ -15,8 +15,8 @@ import { SitePasswords } from "./site-passwords.js";
 export function Settings() {
   const { name, via, bundle, version } = me.get();
   const { language, theme } = preferences.get();
-  const languages = { auto: t("Same as the browser"), "zh-CN": "中文", en: "English" };
-  const themes = { auto: t("Same as the browser"), light: t("Light"), dark: t("Dark") };
+  const languages = { auto: t("Automatic"), "zh-CN": "中文", en: "English" };
+  const themes = { auto: t("Automatic"), light: t("Light"), dark: t("Dark") };
   // Behind single sign-on, the password and the session are the company's.
   const accountTools = via === "password" && html`
     <div class="buttons">
