@@ -97,7 +97,7 @@ def test_a_model_that_goes_down_is_told_to_each_as_they_need_it_and_seen_to_come
     card = health_of(boss, "qwen")
     expect(card).to_contain_text("就绪")
     company.model.off()
-    expect(card).to_contain_text(re.compile("无响应.*最近联系.*拒绝了连接"))
+    expect(card).to_contain_text(re.compile("(失败|无响应).*最近联系.*拒绝了连接"))
 
     clerk.ask("还在吗")
     expect(clerk.answer.get_by_role("alert").locator("p")).to_have_text(

@@ -150,4 +150,4 @@ def _print_report(report: dict[str, Any], lacking: bool) -> None:
         print(harmless(f"{report['name']}: {'loads, but its scripts cannot run' if report['errors'] else doubt}"))
     for kind in ("error", "warning"):
         for problem in report[f"{kind}s"]:
-            print(harmless(f"{'  ' if report['name'] else ''}{kind}: {problem}"))
+            print(harmless(f"{'  ' if report['name'] else ''}{kind}: " + problem))

@@ -68,6 +68,12 @@ def sentences(*parts: str | None) -> str:
     return joined(" ", parts)
 
 
+def first_line(text: str) -> str:
+    if isinstance(text, Translatable) and text.code == JOINED and text.values["separator"] == "\n":
+        return first_line(text.values["parts"][0])
+    return text.partition("\n")[0] if "\n" in text else text
+
+
 def changed(text: str, change: Callable[[str], str]) -> str:
     """`change(text)`, such as to hide a secret. Of a message the values are changed, and it keeps its code."""
 

@@ -148,19 +148,19 @@ def _title_of(call: Call) -> str:
 
 def _calls_in(journal: Journal) -> list[Call]:
     """Those of the client. The user may have gone on in the conversation, with a model."""
-    replies = (event for event in journal.events if isinstance(event, AssistantSaid) and not event.model)
+    replies = (event for event in journal.history if isinstance(event, AssistantSaid) and not event.model)
     return [call for reply in replies for call in reply.calls]
 
 
 def _result_of(journal: Journal, call: Call) -> CallEnded | None:
-    return next((e for e in reversed(journal.events) if isinstance(e, CallEnded) and e.call == call.id), None)
+    return next((e for e in reversed(journal.history) if isinstance(e, CallEnded) and e.call == call.id), None)
 
 
 def _is_marked(journal: Journal) -> bool:
-    return any(isinstance(event, AssistantSaid) and event.outside for event in journal.events[:2])
+    return any(isinstance(event, AssistantSaid) and event.outside for event in journal.history[:2])
 
 
 def _is_full(journal: Journal) -> bool:
     calls = _calls_in(journal)
-    results = sum(len(event.text) for event in journal.events if isinstance(event, CallEnded))
+    results = sum(len(event.text) for event in journal.history if isinstance(event, CallEnded))
     return len(calls) >= MOST_CALLS or results + sum(len(str(call.arguments)) for call in calls) >= MOST_CHARACTERS

@@ -196,6 +196,7 @@ class Conversations:
             language=language or language_of_text(text),
             key=key,
             replaces=replaces,
+            outside=any(isinstance(event, UserSaid) and event.outside for event in replaced[:1]),
         )
         self._tasks.bring_to_rest(journal)
         if journal.undecided():

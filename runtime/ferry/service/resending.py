@@ -6,7 +6,7 @@ from ferry.errors import ConflictError
 from ferry.i18n import t
 from ferry.service.titles import title_for
 from ferry.store.conversations import Conversation
-from ferry.store.events import CallEnded, CallStarted, Decided, Event, UserAdded, UserSaid
+from ferry.store.events import AssistantSaid, CallEnded, CallStarted, Decided, Event, UserAdded, UserSaid
 from ferry.store.journal import Journal
 
 NOT_UNDONE = t(
@@ -24,6 +24,8 @@ def replaced_by(journal: Journal, request: int) -> list[Event]:
     events = [event for event in journal.events if event.seq >= request]
     if not (events and events[0].seq == request and isinstance(events[0], UserSaid)):
         raise ConflictError(t("That message has been replaced meanwhile. Look at the conversation as it is now."))
+    if any(isinstance(event, AssistantSaid) and event.calls and not event.model for event in events[:2]):
+        raise ConflictError(t("A program made this call, so no model can answer it again. Write a new message."))
     return events
 
 

@@ -79,7 +79,7 @@ class Journal:
         if not isinstance(event, UserAdded):
             self._passing.clear()
             self.save_draft()
-        if isinstance(event, UserSaid | TaskEnded):
+        if isinstance(event, UserSaid | Decided | TaskEnded):
             self._store.note_change(self.user)
         self._tell(event)
         return event

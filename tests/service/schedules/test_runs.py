@@ -133,3 +133,19 @@ async def test_what_cannot_be_scheduled_is_refused(site, model):
         await ask(service, "Hello")
         assert service.schedules.listed(schedule, ADMIN).next == []
     assert not {"add_schedule", "remember"} & set(offered(model.requests[0]))
+
+
+async def test_a_run_that_is_answered_again_keeps_its_caution_and_its_own_outcome(site, model):
+    model.call("risky").call("guarded")
+    async with open_service(site.layout) as service:
+        schedule = service.schedules.add(ADMIN, Wish("0 9 * * *", "Pay the invoices", (), (), "", outside=True))
+        [run] = await runs_at(service, schedule, first_time(service, schedule))
+        service.conversations.ask(ADMIN, run.conversation, "Pay the invoices", replaces=1)
+        report = await service.conversations.outcome(ADMIN, run.conversation)
+        assert ([each.tool for each in report.approvals], ran(site)) == (["guarded"], [])
+        await service.scheduler.follow_runs()
+        assert service.schedules.listed(schedule, ADMIN).runs[0].status == "failed"
+
+        called = await service.conversations.call(ADMIN, "harmless", {})
+        with pytest.raises(ConflictError, match="A program made this call"):
+            service.conversations.ask(ADMIN, called.conversation, "ferry call harmless", replaces=1)

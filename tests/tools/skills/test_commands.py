@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,38 @@ def test_a_removed_or_replaced_skill_can_be_restored(site, tmp_path):
             act(name, site.layout)
     restore_skill("demo", site.layout)
     assert body() == "two"
+
+
+def test_a_change_to_a_skill_that_fails_loses_no_version(site, tmp_path, monkeypatch):
+    for version in ("one", "two"):
+        add_skills(write_skill(tmp_path / version, "demo", body=version), site.layout, replace=True)
+    live, rename = site.layout.site_skills / "demo", Path.rename
+
+    def refusing(source, target):
+        if source == live:
+            raise PermissionError(13, "Permission denied", str(source))
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", refusing)
+    for act in (remove_skill, restore_skill, lambda _, layout: add_skills(tmp_path / "one/demo", layout, True)):
+        with pytest.raises(FerryError, match="permission denied"):
+            act("demo", site.layout)
+        kept = sorted(site.layout.site_skills.rglob("SKILL.md"))
+        assert [file.read_text().split()[-1] for file in kept] == ["one", "two"]
+
+
+def test_a_linked_or_broken_skill_is_removed_and_nothing_outside_the_sites_folder_moves(site, tmp_path):
+    skills = site.layout.site_skills
+    for _ in range(2):
+        (skills / "linked").symlink_to(write_skill(tmp_path / f"own{_}", "linked"))
+        remove_skill("linked", site.layout)
+    (write_skill(skills, "broken") / "SKILL.md").write_text("no front matter")
+    remove_skill("broken", site.layout)
+    (skills / "pack").symlink_to(write_skill(tmp_path / "repository", "shared").parent)
+    with pytest.raises(ConflictError, match="behind a link"):
+        remove_skill("shared", site.layout)
+    assert sorted(each.name for each in skills.iterdir()) == [".previous", "pack"]
+    assert len(list(tmp_path.glob("[or]*/*/SKILL.md"))) == 3
 
 
 def test_check_names_each_problem_with_its_file_and_line(site, tmp_path):

@@ -119,12 +119,12 @@ class UpstreamRoute(Route):
         return facts | health | calls | self.queue_status()
 
     async def contact(self) -> None:
-        """Ask it for one token, unless it has asked to be left alone."""
-        if self.not_before <= time.monotonic():
+        """Ask it for one token, unless it is at work or has asked to be left alone. A failure does not rest it."""
+        if not self.queue.running and self.not_before <= time.monotonic():
             try:
                 await self._probe(probing.PING)
             except FerryError as error:
-                self.failed(error)
+                self.failed(error, rest=False)
             else:
                 self.answered()
 

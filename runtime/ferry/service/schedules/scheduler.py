@@ -120,13 +120,13 @@ class Scheduler:
         journal = await self._tasks.load(conversation)
         if (schedule := self._store.get(run.schedule)) is None:
             return
-        if not journal.events:
+        if not journal.history:
             # The service stopped just as the run was made.
             self._tasks.admit()
             self._conversations.run_schedule(schedule, conversation, "")
             return
         # Its owner may have gone on in that conversation since.
-        events = [journal.events[0], *takewhile(lambda event: event.type != "user", journal.events[1:])]
+        events = [journal.history[0], *takewhile(lambda event: event.type != "user", journal.history[1:])]
         last = events[-1]
         if isinstance(last, TaskEnded) and last.seq != run.told:
             told = run.model_copy(update={"status": last.status, "told": last.seq})

@@ -44,7 +44,7 @@ async def sign_in(client: Client, arguments: dict[str, Any], context: CallContex
             t(
                 "No password is stored for {site}. Do not ask for it: the user can store one in the console, under "
                 "Settings, and then tell you to go on.",
-                site=site or "this page",
+                site=site or t("this page"),
             )
         )
     typed.add(login.password)

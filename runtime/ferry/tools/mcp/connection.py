@@ -97,7 +97,8 @@ class Connection:
             await asyncio.wait([self._task])
         fault = self._fault or self.link.fault(error) or t("closed the connection")
         output = last_lines(self.transcript.output) if overhear else ""
-        summary = f"servers.{self._name} " + (fault if fault.endswith(".") else t("{clause}.", clause=fault))
+        owner = "" if fault.startswith(f"servers.{self._name}: ") else f"servers.{self._name} "
+        summary = owner + (fault if fault.endswith(".") else t("{clause}.", clause=fault))
         lines = [summary, *self.link.take_refusals()]
         return joined("\n", [*lines, t("The end of its output:"), output] if output else lines)
 
@@ -130,7 +131,8 @@ class Connection:
         except Exception as group:
             error = _first(group)
             if isinstance(error, FerryError):
-                self._fault = t("could not start: {error}", error=error)
+                named = str(error).startswith(f"servers.{self._name}: ")
+                self._fault = str(error) if named else t("could not start: {error}", error=error)
                 return False
             said = t("failed: {error}", error=str(error) or type(error).__name__)
             self._fault = self._fault or self.link.fault(error) or said

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ferry.errors import FerryError
-from ferry.i18n import t
+from ferry.i18n import first_line, t
 from ferry.settings.tools import Server
 from ferry.tools.changes import READ_ONLY
 from ferry.tools.mcp.connection import Connection
@@ -137,8 +137,7 @@ class Pool:
             left = failure.at + pause_after(failure.count) - time.monotonic()
             if left > PAUSE_WORTH_WAITING:
                 # A shared server's output, in the later lines, may be another user's.
-                private = not key.user and "\n" in failure.message
-                summary = failure.message.partition("\n")[0] if private else failure.message
+                summary = failure.message if key.user else first_line(failure.message)
                 raise FerryError(
                     t(
                         "{summary}\nIt has failed {count} times in a row. Try again in {left:.0f} s.",

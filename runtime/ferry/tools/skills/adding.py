@@ -10,7 +10,7 @@ from ferry.i18n import joined, sentences, t
 from ferry.settings.layout import Layout
 from ferry.tools.skills.archives import MAX_BYTES, MAX_FILES
 from ferry.tools.skills.checking import check_skills
-from ferry.tools.skills.removing import changing, folder_of, set_aside
+from ferry.tools.skills.removing import changing, exchange, folder_of
 from ferry.tools.skills.skill import Skill
 
 _LEFT_OUT = shutil.ignore_patterns(".git", ".venv", ".DS_Store", "._*", "__MACOSX", "__pycache__")
@@ -39,19 +39,15 @@ def _add(path: Path, layout: Layout, scratch: Path, replace: bool, in_service: C
     if found.refused:
         reasons = (str(problem.shown_in(scratch / "unpacked")) for problem in found.refused)
         raise FerryError(joined("\n", [t("Nothing was added."), *reasons]))
-    present = {skill.name: folder_of(skill.name, site, scratch) or site / skill.name for skill in found.skills}
-    if not replace and (taken := [name for name, folder in present.items() if folder.exists() or name in in_service]):
+    present = {skill.name: folder_of(skill.name, site, scratch) for skill in found.skills}
+    if not replace and (taken := [name for name, folder in present.items() if folder or name in in_service]):
         raise SkillExistsError(taken)
     for skill in found.skills:
         _copy(skill.folder, scratch / "new" / skill.name, site.stat())
     added = []
     for skill in found.skills:
-        target = site / skill.name
-        for old in (target, present[skill.name]):
-            if old.exists():
-                set_aside(old, skill.name, site, scratch)
-        (scratch / "new" / skill.name).rename(target)
-        added += check_skills(target, scratch / "unpacked", layout).skills
+        exchange(skill.name, site, scratch, leaving=present[skill.name], coming=scratch / "new" / skill.name)
+        added += check_skills(site / skill.name, scratch / "unpacked", layout).skills
     return added
 
 

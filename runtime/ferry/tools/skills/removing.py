@@ -1,9 +1,10 @@
 """Taking a skill out of the site's folder, and putting back the one that was last removed or replaced."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ferry.errors import ConflictError, FerryError, NotFoundError
@@ -37,18 +38,36 @@ def folder_of(name: str, site: Path, scratch: Path) -> Path | None:
         raise ConflictError(
             t("A ZIP in {site} holds a skill named {name}. Remove that ZIP first.", site=site, name=name)
         )
-    return folder
+    # One that does not load is known only by its folder's name.
+    others = {skill.folder for skill in shelf.found.skills}
+    named = (each for each in site.glob("[!.]*") if each.name == name)
+    return folder or next((each for each in named if not any(other.is_relative_to(each) for other in others)), None)
 
 
-def set_aside(folder: Path, name: str, site: Path, scratch: Path) -> None:
-    """Keep it as the skill's previous version, in place of any other."""
-    previous = site / _PREVIOUS
-    if not previous.exists():
-        previous.mkdir()
-        shutil.chown(previous, site.stat().st_uid, site.stat().st_gid)
-    if (previous / name).exists():
-        (previous / name).rename(tempfile.mkdtemp(dir=scratch))
-    folder.rename(previous / name)
+def exchange(name: str, site: Path, scratch: Path, *, leaving: Path | None, coming: Path | None) -> None:
+    """`leaving` becomes the skill's previous version, and `coming` takes its name. A failure changes nothing."""
+    previous, waiting = site / _PREVIOUS / name, Path(tempfile.mkdtemp(dir=scratch))
+    moves = [(coming, waiting / "coming")] if coming else []
+    if leaving:
+        if not leaving.parent.resolve().is_relative_to(site.resolve()):
+            raise ConflictError(
+                t("{folder} lies behind a link, outside the site's folder. Change it there.", folder=leaving)
+            )
+        if not previous.parent.exists():
+            previous.parent.mkdir()
+            shutil.chown(previous.parent, site.stat().st_uid, site.stat().st_gid)
+        if previous != coming and os.path.lexists(previous):
+            moves.append((previous, waiting / "dropped"))
+        moves.append((leaving, previous))
+    if coming:
+        if leaving != site / name and os.path.lexists(site / name):
+            raise ConflictError(t("{folder} is in the way. Move it first.", folder=site / name))
+        moves.append((waiting / "coming", site / name))
+    with ExitStack() as undoing:
+        for source, target in moves:
+            source.rename(target)
+            undoing.callback(target.rename, source)
+        undoing.pop_all()
 
 
 def restorable(layout: Layout) -> list[str]:
@@ -59,7 +78,7 @@ def remove_skill(name: str, layout: Layout) -> None:
     site = layout.site_skills
     with changing(site) as scratch:
         if folder := folder_of(name, site, scratch):
-            set_aside(folder, name, site, scratch)
+            exchange(name, site, scratch, leaving=folder, coming=None)
         elif name in (each.name for each in layout.content.glob("skills/*")):
             raise ConflictError(
                 t(
@@ -78,11 +97,4 @@ def restore_skill(name: str, layout: Layout) -> None:
     if name not in restorable(layout):
         raise NotFoundError(t("No earlier version of a skill {name!r} is kept.", name=name[:200]))
     with changing(site) as scratch:
-        present = folder_of(name, site, scratch) or site / name
-        if present != site / name and (site / name).exists():
-            raise ConflictError(t("{folder} is in the way. Move it first.", folder=site / name))
-        # Not into the scratch folder, which a failure would delete.
-        wanted = (site / _PREVIOUS / name).rename(site / f".restoring-{scratch.name}")
-        if present.exists():
-            set_aside(present, name, site, scratch)
-        wanted.rename(site / name)
+        exchange(name, site, scratch, leaving=folder_of(name, site, scratch), coming=site / _PREVIOUS / name)

@@ -65,7 +65,7 @@ class Follower {
     } else if (update.type === "addition") this.change({ events: [...events, update] });
     else {
       // A service that is killed has not stored the last moment's words.
-      if (update.type === "notice" && this.shown.startsWith(update.broken_off)) update.broken_off = this.shown;
+      if (update.broken_off && this.shown.startsWith(update.broken_off)) update.broken_off = this.shown;
       this.shown = "";
       this.change({ ...NOTHING_PASSING, events: [...events, update] });
     }
