@@ -64,7 +64,7 @@ def test_files_are_dropped_pasted_and_removed(colleague, model):
 
 def test_a_file_over_the_limit_is_refused_before_it_is_sent(colleague):
     colleague.choose(colleague.button("Attach files"), "big.zip", bytes(3 * 2**19))
-    expect(colleague.page.get_by_role("alert")).to_have_text("big.zip is 1.5 MB. The limit for one file is 1 MB.")
+    expect(colleague.page.get_by_role("alert")).to_have_text("big.zip is over the limit for one file, 1 MB.")
     colleague.box.fill("Unpack it")
     expect(colleague.button("Send")).to_be_disabled()
     colleague.button("Remove big.zip").click()

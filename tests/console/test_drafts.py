@@ -84,7 +84,7 @@ def test_a_send_whose_answers_are_lost_arrives_once(wired, model, lost):
     colleague.box.fill("Pay the invoice")
     colleague.box.press("Enter")
     if lost > 1:
-        expect(colleague.page.get_by_role("alert")).to_contain_text("Cannot reach Ferry")
+        expect(colleague.page.get_by_role("alert")).to_contain_text("it will not arrive twice")
         expect(colleague.box).to_have_value("Pay the invoice")
         wire.losing.clear()
         colleague.box.press("Enter")

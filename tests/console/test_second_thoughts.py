@@ -110,3 +110,18 @@ def test_a_trace_has_what_was_sent_for_that_answer_even_if_it_failed_or_was_stop
         trace = json.loads(saved(colleague, "Download the trace")[1])
         assert [event["text"] for event in trace["events"] if event["type"] == "user"] == [asked]
         assert [json.loads(each["detail"]["sent"]) for each in trace["entries"] if each["kind"] == "prompt"] == [sent]
+
+
+def test_an_edit_outlasts_a_new_answer_and_a_file_that_has_changed_since_is_said(colleague, model):
+    model.say("Old.").call("mcp_notes__save", name="a.md", text="x")
+    colleague.attach("a.txt", b"old")
+    colleague.ask("Read it")
+    colleague.attach("a.txt", b"new")
+    colleague.button("Good answer").dblclick(delay=60)
+    expect(colleague.button("Good answer")).to_have_attribute("aria-pressed", "true")
+    colleague.button("Edit and send again").click()
+    colleague.field("Your message").fill("Half a rewrite")
+    colleague.button("Answer again").click()
+    expect(colleague.answer).to_contain_text("These have changed: a.txt")
+    expect(colleague.field("Your message")).to_have_value("Half a rewrite")
+    expect(colleague.page.locator(".editor")).to_contain_text("Sending this message rejects it.")

@@ -80,7 +80,7 @@ def test_each_refused_upload_is_named(colleague):
         colleague.button("Upload files").click()
     chooser.value.set_files(files)
     expect(colleague.page.locator(".file strong")).to_have_text(["small.txt"])
-    expect(colleague.page.get_by_role("alert")).to_contain_text(["one.bin is 2 MB", "two.bin is 3 MB"])
+    expect(colleague.page.get_by_role("alert")).to_contain_text(["one.bin is over", "two.bin is over"])
 
 
 def test_a_document_is_previewed_as_pictures_of_its_pages(colleague, tmp_path):

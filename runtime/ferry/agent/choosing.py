@@ -229,14 +229,20 @@ class Choice:
         listed = [skills[match.key] for match in ranked[:FOUND_AT_ONCE] if match.related]
         self._record_offer(new, listed if self._standing_skills is None else [], t("the model searched"))
         named = [name for place, name in enumerate(found) if name in new or (place < FOUND_AT_ONCE and name in had)]
-        doubt = " These are only the nearest. If none does the job, tell the user." if self._profile.full_prompt else ""
-        return Outcome(f"You can now call: {', '.join(named)}.{doubt}" if named else "No tool fits. Try English words.")
+        doubt = (
+            t(" These are only the nearest. If none does the job, tell the user.") if self._profile.full_prompt else ""
+        )
+        return Outcome(
+            t("You can now call: {named}.{doubt}", named=", ".join(named), doubt=doubt)
+            if named
+            else t("No tool fits. Try English words.")
+        )
 
     async def _use(self, arguments: dict[str, Any], _: CallContext) -> Outcome:
         skills, name = self.skills(), arguments["name"].lstrip("/")
         if name == NO_SKILL and name not in skills:
             self._journal.append(SkillLeft())
-            return Outcome("No skill applies now. Disregard the instructions of those that were loaded.")
+            return Outcome(t("No skill applies now. Disregard the instructions of those that were loaded."))
         if name not in skills:
             nearest = difflib.get_close_matches(name, skills, cutoff=0)
             raise NotFoundError(
@@ -248,7 +254,7 @@ class Choice:
             )
         await self._activate(skills[name], t("chosen by the model"))
         self._record_offer(self._tools_of(skills[name]), [], t("the tools of {name}", name=name))
-        return Outcome("The skill is loaded. Follow it to answer the user.")
+        return Outcome(t("The skill is loaded. Follow it to answer the user."))
 
     async def _look_up(self, arguments: dict[str, Any], context: CallContext) -> Outcome:
         events = list(self._journal.events)

@@ -17,7 +17,7 @@ from ferry.i18n import Language, language_of_text, sentences, t
 from ferry.service import reports
 from ferry.service.accounts import Accounts
 from ferry.service.memory import Memory
-from ferry.service.resending import NOT_UNDONE, left_traces, named_after, replaced_by, sent_before
+from ferry.service.resending import differences, named_after, replaced_by, sent_before
 from ferry.service.tasks import Tasks
 from ferry.service.titles import one_line, title_for
 from ferry.settings.gateway import DEFAULT_MODEL
@@ -205,8 +205,8 @@ class Conversations:
         if not found.title or (replaced and named_after(found, replaced[0])):
             self._store.rename(found.id, title_for(text or files[0]))
         after = journal.append(asked).seq - 1
-        if left_traces(replaced):
-            journal.append(Noticed(text=NOT_UNDONE))
+        for notice in differences(replaced, asked):
+            journal.append(Noticed(text=notice))
         self._tasks.start(journal, caller, "call" if caller.every_group else origin)
         return after
 

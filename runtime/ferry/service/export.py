@@ -21,13 +21,13 @@ def as_markdown(conversation: Conversation, events: Sequence[Event], reader: Rea
             blocks.append(_fenced(event.text) if event.text else "")
             if event.files:
                 blocks.append(reader.text(t("Attached: {files}", files=_names([file.name for file in event.files]))))
-        elif said := list(_said(event, reader)):
+        elif said := list(_said(event, reader, last=event is events[-1])):
             blocks += said if answering else ["## Ferry", *said]
             answering = True
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _said(event: Event, reader: Reader) -> Iterator[str]:
+def _said(event: Event, reader: Reader, *, last: bool) -> Iterator[str]:
     if isinstance(event, AssistantSaid) and event.text.strip():
         yield event.text.strip()
         if event.sources:
@@ -39,6 +39,8 @@ def _said(event: Event, reader: Reader) -> Iterator[str]:
         yield f"> {_literal(reader.text(event.text))}"
     elif isinstance(event, TaskEnded) and event.error:
         yield f"> {_literal(reader.text(event.error))}"
+    if last and not (isinstance(event, TaskEnded) and event.status != "waiting"):
+        yield f"> {reader.text(t('This task was not finished when it was exported.'))}"
 
 
 def _names(paths: Sequence[str]) -> str:

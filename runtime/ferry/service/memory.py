@@ -65,7 +65,7 @@ def memory_tools(memory: Memory) -> Iterator[Tool]:
     async def remember(arguments: dict[str, Any], context: CallContext) -> Outcome:
         _, after = rewritten(arguments, context)
         memory.save(context.caller.name, after)
-        return Outcome(f"The memory is now:\n{after}" if after else "The memory is empty now.")
+        return Outcome(t("The memory is now:\n{after}", after=after) if after else t("The memory is empty now."))
 
     if memory.enabled:
         replaces = {"type": "string", "description": "Text in the memory that this replaces. With no text, forgets it"}

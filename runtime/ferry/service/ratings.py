@@ -1,6 +1,7 @@
 """Marking an answer good or bad."""
 
 import time
+from collections.abc import Callable
 
 from ferry.errors import ForbiddenError
 from ferry.i18n import t
@@ -14,7 +15,9 @@ QUOTED = 500  # Characters.
 
 
 class Ratings:
-    def __init__(self, conversations: Conversations, store: RatingStore) -> None:
+    def __init__(self, conversations: Conversations, store: RatingStore, changed: Callable[[str], None]) -> None:
+        """`changed` is told whose other tabs should look again."""
+        self._changed = changed
         self._conversations = conversations
         self.store = store
 
@@ -36,10 +39,12 @@ class Ratings:
             at=time.time(),
         )
         self.store.save(rating)
+        self._changed(caller.name)
         return rating
 
     async def withdraw(self, caller: Caller, conversation: str, task: int) -> None:
         self.store.remove((await self._own(caller, conversation)).id, task)
+        self._changed(caller.name)
 
     def of(self, caller: Caller, conversation: str) -> list[Rating]:
         return self.store.of_conversation(self._conversations.get(caller, conversation).id)

@@ -1,6 +1,6 @@
 """A message that comes again: repeated because its answer was lost, or edited to take an earlier one's place."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ferry.errors import ConflictError
 from ferry.i18n import t
@@ -33,7 +33,18 @@ def named_after(conversation: Conversation, request: Event) -> bool:
     return isinstance(request, UserSaid) and conversation.title == title_for(request.text)
 
 
-def left_traces(events: Sequence[Event]) -> bool:
+def differences(replaced: Sequence[Event], request: UserSaid) -> Iterator[str]:
+    """How the world is not as it was when the replaced request was made."""
+    if _left_traces(replaced):
+        yield NOT_UNDONE
+    then = {
+        file.name: file.version for each in replaced if isinstance(each, UserSaid | UserAdded) for file in each.files
+    }
+    if newer := [file.name for file in request.files if then.get(file.name, "") not in ("", file.version)]:
+        yield t("This answer uses the files as they are now. These have changed: {names}", names=", ".join(newer))
+
+
+def _left_traces(events: Sequence[Event]) -> bool:
     """Whether these changed a file, or ran a call that needed someone's approval."""
     return any(
         (isinstance(event, CallEnded) and any(not path.startswith("results/") for path in event.files))

@@ -98,7 +98,7 @@ class Service:
         self.store = ConversationStore(self.database)
         self.tasks = Tasks(self.agent, self.store, TaskStore(self.database), self.audit, self.accounts, lasting=lasting)
         self.conversations = Conversations(self.agent, self.tasks, self.store, self.accounts, self.memory, self.audit)
-        self.ratings = Ratings(self.conversations, RatingStore(self.database))
+        self.ratings = Ratings(self.conversations, RatingStore(self.database), self.store.note_change)
         self.notifier = Notifier(layout, settings, Outbox(self.database), self.workspaces)
         self.scheduler = Scheduler(
             scheduled, timetable, self.conversations, self.tasks, self.store, self.notifier, self.audit

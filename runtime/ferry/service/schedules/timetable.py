@@ -27,6 +27,12 @@ def clock_went_back(marks: Sequence[float], now: float) -> bool:
     return marks[-1] > now + LONGEST_GAP
 
 
+# cronsim's own words.
+_FAULTS = {
+    each: each for each in (t("Bad minute"), t("Bad hour"), t("Bad day-of-month"), t("Bad month"), t("Bad day-of-week"))
+}
+
+
 class Timetable:
     def __init__(self, zone: str) -> None:
         self.zone: tzinfo | None
@@ -53,7 +59,7 @@ class Timetable:
                     "{cron!r} is no timetable. {error}. Write minute, hour, day of the month, month and day of the "
                     "week, such as '0 9 * * MON' for Mondays at nine.",
                     cron=cron[:60],
-                    error=error,
+                    error=_FAULTS.get(str(error), error),
                 )
             ) from None
         return written

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from ferry.i18n import t
 from ferry.service.schedules.schedules import ListedSchedule, Schedules, Wish
 from ferry.settings.notify import NotifySettings
 from ferry.settings.tools import Grants
@@ -57,7 +58,7 @@ def schedule_tools(schedules: Schedules, notify: NotifySettings) -> Iterator[Too
             latest = f"; latest run: {each.runs[0].status}" if each.runs else ""
             given = f"allow={each.unattended.tools} sites={each.unattended.sites}"
             lines.append(f"{each.id}: {each.cron} ({each.timezone}; {state}{latest}) {given}\n{each.text}")
-        return Outcome("\n\n".join(lines) or "This user has no schedule.")
+        return Outcome("\n\n".join(lines) or t("This user has no schedule."))
 
     def removing(arguments: dict[str, Any], context: CallContext) -> Effect:
         text = own(arguments, context).text[:300]
@@ -65,7 +66,7 @@ def schedule_tools(schedules: Schedules, notify: NotifySettings) -> Iterator[Too
 
     async def remove(arguments: dict[str, Any], context: CallContext) -> Outcome:
         schedules.remove(context.caller, own(arguments, context).id)
-        return Outcome("The schedule is removed. The conversations of its runs stay.")
+        return Outcome(t("The schedule is removed. The conversations of its runs stay."))
 
     if schedules.enabled:
         about = f"Have a request carried out regularly, at set times ({schedules.timetable.zone}). The user confirms."

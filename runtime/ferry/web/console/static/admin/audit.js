@@ -47,7 +47,7 @@ function Entries({ filter }) {
   const columns = [
     [t("Time"), ({ time }) => html`<time>${dateTime(Date.parse(time) / 1000, "medium")}</time>`],
     [t("User"), ({ user }) => user],
-    [t("Action"), (entry) => html`${actionName(entry.action)} <code class="muted">${objectOf(entry)}</code>`],
+    [t("Action"), (entry) => html`${entry.detail.replaced ? t("Skill replaced") : actionName(entry.action)} <code class="muted">${objectOf(entry)}</code>`],
     [t("Concerning"), ({ about }) => about ?? "–"],
     [t("Outcome"), ({ outcome }) => html`<${Outcome} status=${outcome} />`],
     ["", (entry) => html`<${IconButton} icon="code" label=${t("Details")} onClick=${() => showDetails(entry)} />`],

@@ -5,10 +5,10 @@ import { html, useLayoutEffect, useRef } from "../core/view.js";
 import { Files, filesOf } from "../files/file.js";
 import { keepFocusNear } from "../widgets/focus.js";
 import { IconButton } from "../widgets/icon.js";
-import { Failure } from "../widgets/notice.js";
 import { Attachments, isReady } from "./attachments.js";
-import { isSending } from "./composer.js";
+import { isSending, SendingNotices } from "./composer.js";
 import { draftAt } from "./draft.js";
+import { requestOf } from "./tasks.js";
 
 export function Asked({ said, note, children }) {
   return html`
@@ -22,10 +22,15 @@ export function Asked({ said, note, children }) {
 }
 
 /** Without `onAsk`, as while a task runs, it cannot be sent. */
-export function EditableAsked({ conversation, said, latest, onAsk }) {
-  const draft = draftAt(`${conversation}.${said.seq}`);
-  const open = () => draft.change({ open: true, text: said.text, files: said.files.map(({ name }) => ({ id: name, name, path: name })) });
-  if (draft.state.use().open) return html`<${Editor} draft=${draft} replaces=${said.seq} latest=${latest} onAsk=${onAsk} />`;
+export function EditableAsked({ conversation, task, latest, waiting, onAsk }) {
+  const said = task.asked;
+  // By its place, so that it outlasts an answer that is asked for again meanwhile.
+  const draft = draftAt(`${conversation}.${task.first}`);
+  function open() {
+    const { text, files } = requestOf(task);
+    draft.change({ open: true, text, files: files.map((name) => ({ id: name, name, path: name })) });
+  }
+  if (draft.state.use().open) return html`<${Editor} draft=${draft} replaces=${said.seq} latest=${latest} waiting=${waiting} onAsk=${onAsk} />`;
   return html`
     <${Asked} said=${said}>
       <${IconButton} class="icon-button edit" icon="edit" label=${t("Edit and send again")} disabled=${!onAsk} onClick=${open} />
@@ -33,7 +38,7 @@ export function EditableAsked({ conversation, said, latest, onAsk }) {
   `;
 }
 
-function Editor({ draft, replaces, latest, onAsk }) {
+function Editor({ draft, replaces, latest, waiting, onAsk }) {
   const box = useRef();
   const { text, files } = draft.state.use();
   const sending = useAction(async () => {
@@ -57,7 +62,7 @@ function Editor({ draft, replaces, latest, onAsk }) {
     <div class="editor" role="group" aria-label=${t("Edit and send again")}>
       <${Attachments} draft=${draft} />
       <textarea ref=${box} rows="3" value=${text} aria-label=${t("Your message")} onInput=${({ target }) => draft.change({ text: target.value })} onKeyDown=${onKeyDown} />
-      <${Failure} error=${sending.error} />
+      <${SendingNotices} error=${sending.error} waiting=${waiting} />
       <div class="buttons">
         <small class="aside">${latest ? t("The answer is kept as an earlier version.") : t("All that follows is kept as an earlier version.")}</small>
         <button class="button" onClick=${() => draft.discard()}>${t("Cancel")}</button>

@@ -76,6 +76,7 @@ function Conversation({ id, panel, setPanel }) {
       conversation=${id}
       task=${task}
       latest=${task === latest}
+      waiting=${waiting}
       live=${task === latest && running && { reply, progress, lost: link === "lost" }}
       ratings=${ratings}
       own=${!owner}

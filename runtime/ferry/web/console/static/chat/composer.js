@@ -17,6 +17,15 @@ const isPlain = (event) => !event.isComposing && event.keyCode !== 229 && !event
 export const isSending = (event) => event.key === "Enter" && isPlain(event) && !touchScreen.matches;
 
 /** `waiting` is for an approval, which a new message would reject. */
+export function SendingNotices({ error, waiting }) {
+  // Worded so that it is still true once the connection is back.
+  const unsure = error?.type === "offline" && new Error(t("Ferry did not confirm this message. Send it again: it will not arrive twice."));
+  return html`
+    <${Failure} error=${unsure || error} />
+    ${waiting && html`<${Notice} tone="warn">${t("A call is waiting for your approval. Sending this message rejects it.")}<//>`}
+  `;
+}
+
 export function Composer({ draft, running, waiting, model, onModel, onSend, onStop }) {
   const box = useRef();
   const { text, files } = draft.state.use();
@@ -47,8 +56,7 @@ export function Composer({ draft, running, waiting, model, onModel, onSend, onSt
     attach(pasted);
   }
   return html`
-    <${Failure} error=${written && sending.error} />
-    ${waiting && written && html`<${Notice} tone="warn">${t("A call is waiting for your approval. Sending this message rejects it.")}<//>`}
+    ${written && html`<${SendingNotices} error=${sending.error} waiting=${waiting} />`}
     <div class="composer">
       ${picker.list}
       <${Attachments} draft=${draft} />

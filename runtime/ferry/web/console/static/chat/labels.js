@@ -9,7 +9,7 @@ export function outcomeOf(status) {
     done: ["good", t("Finished")],
     error: ["bad", t("Failed")],
     failed: ["bad", t("Failed")],
-    denied: ["bad", t("Denied")],
+    denied: ["bad", t("Not run")],
     unknown: ["warn", t("Outcome unknown")],
     approved: ["good", t("Approved")],
     rejected: ["bad", t("Rejected")],

@@ -1,5 +1,6 @@
 // Marking an answer good or bad.
 import { api, url } from "../core/api.js";
+import { listVersion } from "../core/pulse.js";
 import { useLoaded } from "../core/requests.js";
 import { t } from "../core/translate.js";
 import { html } from "../core/view.js";
@@ -10,7 +11,7 @@ import { toast } from "../widgets/notice.js";
 
 export function useRatings(id) {
   const path = url`conversations/${id}/ratings`;
-  const loaded = useLoaded(async () => (id ? api.get(path) : []), []);
+  const loaded = useLoaded(async () => (id ? api.get(path) : []), [listVersion.use()]);
   return {
     of: (task) => loaded.value?.find((rating) => rating.task === task),
     give: (task, opinion) => api.put(`${path}/${task}`, opinion).then(loaded.reload),
@@ -27,8 +28,10 @@ export function RatingButtons({ ratings, task }) {
       { title: t("Bad answer"), submit: t("Tell the admins"), action: ({ comment }) => ratings.give(task, { good: false, comment }) },
       html`<${Field} as="textarea" rows="3" name="comment" maxlength="2000" label=${t("What was wrong? You may leave this empty.")} hint=${t("Admins see this, and can read the conversation.")} />`,
     );
+  // The second click of a double click would take the first back.
+  const once = (action) => (event) => event.detail > 1 || action();
   return html`
-    <${IconButton} icon="good" label=${t("Good answer")} aria-pressed=${good === true} onClick=${good === true ? withdraw : praise} />
-    <${IconButton} icon="bad" label=${t("Bad answer")} aria-pressed=${good === false} onClick=${good === false ? withdraw : complain} />
+    <${IconButton} icon="good" label=${t("Good answer")} aria-pressed=${good === true} onClick=${once(good === true ? withdraw : praise)} />
+    <${IconButton} icon="bad" label=${t("Bad answer")} aria-pressed=${good === false} onClick=${once(good === false ? withdraw : complain)} />
   `;
 }

@@ -9,23 +9,24 @@ import { Asked, EditableAsked } from "./asked.js";
 import { newKey } from "./draft.js";
 import { RatingButtons } from "./rating.js";
 import { Reply, Step } from "./steps.js";
+import { requestOf } from "./tasks.js";
 
 /**
  * One question and all that came of it. `live` is what the service is passing on, while this task runs.
  * `onAsk` sends a message, where the reader may do that now.
  */
-export function Task({ conversation, task, latest, live, ratings, own, onAsk, onDecided, onTrace }) {
+export function Task({ conversation, task, latest, waiting, live, ratings, own, onAsk, onDecided, onTrace }) {
   const { asked, steps, unread, end, files, earlier } = task;
   const answer = steps.flatMap((step) => (step.type === "assistant" && step.text ? [step.text] : [])).join("\n\n");
   const worked = steps.some((step) => step.result?.status === "ok");
   const over = end && end.status !== "waiting";
   const ask = useAskOnce(onAsk);
-  const again = latest && over && onAsk && (() => ask(sameAgain(task)));
+  const again = latest && over && onAsk && (() => ask({ ...requestOf(task), replaces: asked.seq }));
   const goOn = again && worked && (() => ask({ text: t("Continue") }));
   const earlierTask = (each) => html`<${Task} key=${each.asked.seq} task=${each} ratings=${ratings} onTrace=${onTrace} />`;
   return html`
     ${earlier.length > 0 && html`<div class="earlier"><${Fold} summary=${html`<${Icon} name="history" /><span>${t("Earlier versions")}</span>`}>${earlier.map(earlierTask)}<//></div>`}
-    ${own ? html`<${EditableAsked} conversation=${conversation} said=${asked} latest=${latest} onAsk=${onAsk} />` : html`<${Asked} said=${asked} />`}
+    ${own ? html`<${EditableAsked} conversation=${conversation} task=${task} latest=${latest} waiting=${waiting} onAsk=${onAsk} />` : html`<${Asked} said=${asked} />`}
     <article class="answer" aria-label="Ferry" aria-busy=${Boolean(live)}>
       ${steps.map((step) => html`<${Step} step=${step} files=${files} onDecided=${onDecided} />`)}
       ${live && html`<${Reply} ...${live.reply} files=${files} />`}
@@ -50,17 +51,8 @@ export function Task({ conversation, task, latest, live, ratings, own, onAsk, on
 /** However often it is called for one task, the service takes one message. */
 function useAskOnce(onAsk) {
   const key = useRef(newKey()).current;
-  return (message) => onAsk({ ...message, key }).catch(toast);
-}
-
-/** The task's request, with what was added while it ran. */
-function sameAgain({ asked, steps, unread }) {
-  const messages = [asked, ...steps.filter(({ type }) => type === "addition"), ...unread];
-  return {
-    text: messages.map(({ text }) => text).filter(Boolean).join("\n\n"),
-    files: messages.flatMap(({ files }) => files.map(({ name }) => name)),
-    replaces: asked.seq,
-  };
+  const withAdvice = (error) => new Error(`${error.message} ${t("Restore it in the workspace, or edit the message and remove it.")}`);
+  return (message) => onAsk({ ...message, key }).catch((error) => toast(error.type === "not_found" && message.files?.length ? withAdvice(error) : error));
 }
 
 function Failed({ error, onRetry, onContinue }) {

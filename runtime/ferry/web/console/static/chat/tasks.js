@@ -1,11 +1,12 @@
 import { filesOf } from "../files/file.js";
 
 /**
- * Groups a conversation's events into tasks: {asked, steps, unread, end, files, earlier}. A step is an event that the reader sees,
+ * Groups a conversation's events into tasks: {asked, first, steps, unread, end, files, earlier}. A step is an event that the reader sees,
  * or a call with what became of it: {type: "call", tool, arguments, approval, decision, started, coveredBy, result}.
  * An added message is `unread` until a reply has had it, and then stands before that reply.
  * `files` has, by path, each file that the conversation has met, as that task left it. It is null in a `foreign`
- * conversation, whose files are in another user's workspace. `earlier` has the tasks that this one replaced.
+ * conversation, whose files are in another user's workspace. `earlier` has the tasks that this one replaced, and
+ * `first` is the number of the request that stood in its place first.
  */
 export function tasksOf(events, foreign) {
   const tasks = [];
@@ -17,7 +18,7 @@ export function tasksOf(events, foreign) {
       // A try that came to nothing is no version.
       const differs = ({ asked, steps }) => asked.text !== event.text || steps.some(({ type }) => type === "assistant");
       const earlier = replaced.flatMap((task) => [...task.earlier, { ...task, earlier: [] }]).filter(differs);
-      tasks.push({ asked: event, steps: [], unread: [], earlier, files: foreign ? null : new Map(tasks[tasks.length - 1]?.files) });
+      tasks.push({ asked: event, first: replaced[0]?.first ?? event.seq, steps: [], unread: [], earlier, files: foreign ? null : new Map(tasks[tasks.length - 1]?.files) });
     }
     const task = tasks[tasks.length - 1];
     task.end = null;
@@ -56,6 +57,15 @@ export function tasksOf(events, foreign) {
     }
   }
   return tasks;
+}
+
+/** A task's request with what was added while it ran, as one message. */
+export function requestOf({ asked, steps, unread }) {
+  const messages = [asked, ...steps.filter(({ type }) => type === "addition"), ...unread];
+  return {
+    text: messages.map(({ text }) => text).filter(Boolean).join("\n\n"),
+    files: [...new Set(messages.flatMap(({ files }) => files.map(({ name }) => name)))],
+  };
 }
 
 export function statusOf({ approval, decision, started, result }) {

@@ -33,8 +33,7 @@ function named({ name }, error) {
 function send(file, transfer, onProgress) {
   const limit = me.get().upload_bytes;
   if (file.size > limit) {
-    const values = { name: file.name, size: bytes(file.size), limit: bytes(limit) };
-    throw new ApiError("limit", t("{name} is {size}. The limit for one file is {limit}.", values));
+    throw new ApiError("limit", t("{name} is over the limit for one file, {limit}.", { name: file.name, limit: bytes(limit) }));
   }
   const request = new XMLHttpRequest();
   let watchdog;
