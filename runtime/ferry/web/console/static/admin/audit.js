@@ -46,9 +46,9 @@ function Entries({ filter }) {
   const entries = useLiveGet(`audit?${query({ before: starts[0], limit: PAGE + 1 })}&${filter}`);
   const columns = [
     [t("Time"), ({ time }) => html`<time>${dateTime(Date.parse(time) / 1000, "medium")}</time>`],
-    [t("User"), ({ user }) => user],
+    [t("User"), ({ user }) => html`<p class="name">${user}</p>`],
     [t("Action"), (entry) => html`${entry.detail.replaced ? t("Skill replaced") : actionName(entry.action)} <code class="muted">${objectOf(entry)}</code>`],
-    [t("Concerning"), ({ about }) => about ?? "–"],
+    [t("Concerning"), ({ about }) => html`<p class="name">${about ?? "–"}</p>`],
     [t("Outcome"), ({ outcome }) => html`<${Outcome} status=${outcome} />`],
     ["", (entry) => html`<${IconButton} icon="code" label=${t("Details")} onClick=${() => showDetails(entry)} />`],
   ];

@@ -33,7 +33,7 @@ export function Transcript({ turn, children }) {
   // Opening a folded step must not scroll it out of sight.
   function onClick({ target }) {
     if (target.closest("summary")) reader.pinned = false;
-    else if (target.closest(".approval button")) reader.pinned = true;
+    else if (target.closest(".approval button")) Object.assign(reader, { pinned: true, top: scroller.current.scrollTop });
   }
   return html`
     <div class="scroll" ref=${scroller} role="log" aria-label=${t("Conversation")} tabindex="0" onScroll=${locate} onClick=${onClick}>

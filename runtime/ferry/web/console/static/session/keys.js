@@ -38,7 +38,7 @@ export function Keys({ everyone = false }) {
 
   const columns = [
     [t("Label"), (key) => html`<strong>${key.label || key.id}</strong>`],
-    ...(everyone ? [[t("User"), (key) => key.user]] : []),
+    ...(everyone ? [[t("User"), (key) => html`<p class="name">${key.user}</p>`]] : []),
     [t("Created"), (key) => dateTime(key.created)],
     [t("Last used"), (key) => (key.last_used ? dateTime(key.last_used) : t("Never"))],
     ["", DeleteButton],
