@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 from uv import find_uv_bin
 
-from ferry.gateway.engine.process import loader_for
+from ferry.gateway.engine.backends import loader_for
 from ferry.gateway.engine.sizing import share_of_host
 from ferry.process import run
 from ferry.settings.build import Mirrors

@@ -6,6 +6,7 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from ferry_builder import npm, trees
+from ferry_builder.backends import vulkan_recipe
 from ferry_builder.bubblewrap import bubblewrap_recipe
 from ferry_builder.cache import fingerprint
 from ferry_builder.context import BuildContext, BuiltPart, Recipe
@@ -19,6 +20,7 @@ from ferry_builder.python.venvs import loan_recipe, venv_recipe
 from ferry_builder.runtime import runtime_recipes
 from ferry_builder.target import PYTHON_VERSION
 
+_SOURCES = ("source", "projector")
 # The engine and two models may each hold a thread for minutes.
 SIDE_BY_SIDE = 5
 
@@ -31,6 +33,8 @@ def recipes(project: Project, context: BuildContext) -> list[Recipe]:
         found += _code_recipes(context, code)
     if project.needs_engine:
         found.append(engine_recipe(context))
+    if "vulkan" in project.bundle.engine.backends:
+        found.append(vulkan_recipe(context))
     return found + [model_recipe(context, model) for model in project.models]
 
 
@@ -78,9 +82,11 @@ def _origin(server: str, project: Project, parts: Sequence[BuiltPart]) -> str:
 
 def _settings_recipe(project: Project, parts: Sequence[BuiltPart]) -> Recipe:
     sources = {
-        table: weights.model_copy(update={"source": without_secrets(weights.source)})
+        table: weights.model_copy(
+            update={key: without_secrets(text) for key, text in weights if text and key in _SOURCES}
+        )
         for table, weights in (("model", project.bundle.model), ("embedding", project.bundle.embedding))
-        if weights and weights.source
+        if weights
     }
     texts = {"ferry/bundle.json": project.bundle.model_copy(update=sources).for_image()}
     texts["ferry/origins.json"] = json.dumps({name: _origin(name, project, parts) for name in project.bundle.servers})

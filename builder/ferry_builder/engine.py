@@ -1,9 +1,10 @@
 """llama.cpp, compiled against the image's system with a set of kernels for every generation of CPU."""
 
 import os
-import re
 import shutil
 import tarfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ferry_builder import trees
@@ -50,21 +51,30 @@ def compiled(context: BuildContext) -> Path:
     """A folder of the programs and their libraries."""
 
     def make(folder: Path) -> None:
-        root, read = tool_root(context, COMPILER), {"/src": source(context)}
-        with context.cache.scratch() as build, context.progress.step("Compiling the engine") as step:
-
-            def run(*command: str) -> str:
-                hint = "If the compiler was killed, the machine ran out of memory."
-                return root.run(command, what=step.label, read=read, write={"/build": build}, cwd="/build", hint=hint)
-
-            trees.write(build, "kernels.cmake", "add_compile_options(-O3)\n")
-            run("cmake", "-S", "/src", "-B", "/build", "-G", "Ninja", *FLAGS)
-            step.measure = lambda: _steps_done(build / ".ninja_log")
-            step.total = len(re.findall(r"(?m)^\[\d+/", run("ninja", "-n", *PROGRAMS)))
-            run("ninja", f"-j{_jobs()}", *PROGRAMS)
-            shutil.copytree(build / "bin", folder, symlinks=True, dirs_exist_ok=True)
+        with compiling(context, "Compiling the engine", COMPILER, FLAGS, PROGRAMS) as made:
+            shutil.copytree(made, folder, symlinks=True, dirs_exist_ok=True)
 
     return context.cache.made("engine", "compiled", _inputs(context), make)
+
+
+@contextmanager
+def compiling(
+    context: BuildContext, label: str, tools: SectionKey, flags: Sequence[str], targets: Sequence[str]
+) -> Iterator[Path]:
+    """Compile some of llama.cpp's targets, and give the folder that holds them for the while."""
+    root, read = tool_root(context, tools), {"/src": source(context)}
+    with context.cache.scratch() as build, context.progress.step(label) as step:
+
+        def run(*command: str) -> str:
+            hint = "If the compiler was killed, the machine ran out of memory."
+            return root.run(command, what=step.label, read=read, write={"/build": build}, cwd="/build", hint=hint)
+
+        trees.write(build, "kernels.cmake", "add_compile_options(-O3)\n")
+        run("cmake", "-S", "/src", "-B", "/build", "-G", "Ninja", *flags)
+        step.measure = lambda: _steps_done(build / ".ninja_log")
+        step.total = run("ninja", "-t", "commands", *targets).count("\n")
+        run("ninja", f"-j{_jobs()}", *targets)
+        yield build / "bin"
 
 
 def engine_recipe(context: BuildContext) -> Recipe:

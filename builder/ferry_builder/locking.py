@@ -43,6 +43,9 @@ class Locker:
         if project.needs_engine:
             self._debian(groups.COMPILER)
             self._settle(ENGINE, [f"{SOURCE.name}=={SOURCE.version}"], lambda _: [SOURCE])
+        if "vulkan" in project.bundle.engine.backends:
+            self._debian(groups.VULKAN)
+            self._debian(groups.VULKAN_TOOLS)
         for model in project.models:
             self._model(model)
         for code in project.code:

@@ -19,7 +19,7 @@ from ferry.tools.skills.skill import Skill, SkillError
 from ferry_builder import trees
 from ferry_builder.cache import Cache
 from ferry_builder.lockfile import SectionKey
-from ferry_builder.models.weights import BundledModel, model_of
+from ferry_builder.models.weights import BundledModel, model_of, projector_of
 from ferry_builder.python.libraries import Library, find_libraries, split_requirements
 from ferry_builder.python.resolving import best_wheel
 from ferry_builder.target import PYTHON_VERSION
@@ -96,7 +96,13 @@ def read_bundle(folder: Path) -> Bundle:
 def load_project(folder: Path, bundle: Bundle, cache: Cache) -> Project:
     """Raises: UsageError for what `bundle` names and the folder lacks, FerryError for a skill that is refused."""
     try:
-        models = (model_of("model", bundle.model, folder), model_of("embedding", bundle.embedding, folder))
+        models = (
+            model_of("model", bundle.model, folder),
+            model_of("embedding", bundle.embedding, folder),
+            projector_of(bundle.model, folder),
+        )
+        if bundle.engine.backends and bundle.model is None:
+            raise UsageError("[engine] backends is for the chat model, and there is no [model]. Add one, or remove it.")
         name = bundle.agent.instructions
         instructions = read_text(_existing(folder, "agent.instructions", name)) if name else None
         skills = _skills(folder, bundle, cache)

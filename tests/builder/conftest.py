@@ -19,5 +19,7 @@ def mirror():
 @pytest.fixture
 def context(tmp_path, mirror):
     """An empty cache, and no source but the test's own mirror."""
-    mirrors = Mirrors(debian=mirror.url, pypi=f"{mirror.url}/simple", npm=mirror.url, huggingface=mirror.url)
+    mirrors = Mirrors(
+        debian=mirror.url, pypi=f"{mirror.url}/simple", npm=mirror.url, huggingface=mirror.url, modelscope=mirror.url
+    )
     return BuildContext(Cache(tmp_path / "cache"), BuildProgress(Console(file=io.StringIO())), mirrors)

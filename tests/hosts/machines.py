@@ -107,10 +107,10 @@ def debian_tree(suite, *packages):
 
 
 class Booted(Machine):
-    def __init__(self, root, suite):
+    def __init__(self, root, suite, *packages):
         super().__init__(root)
         root.mkdir()
-        ok(run("tar", "--extract", "--file", debian_tree(suite), "--directory", root, "--exclude=./dev/*"))
+        ok(run("tar", "--extract", "--file", debian_tree(suite, *packages), "--directory", root, "--exclude=./dev/*"))
         write_tree(root, FRESH_PROC)
         own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
         self._cgroup = CGROUPS / own / f"test-host-{os.getpid()}-{root.name}"
@@ -150,8 +150,8 @@ def _ignoring_ended(look):
 
 
 @contextmanager
-def booted(root, suite):
-    host = Booted(root, suite)
+def booted(root, suite, *packages):
+    host = Booted(root, suite, *packages)
     try:
         host.boot()
         yield host

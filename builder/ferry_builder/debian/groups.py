@@ -13,9 +13,10 @@ from ferry_builder.lockfile import Pin, SectionKey
 from ferry_builder.mirrors import apt_proxy, debian_mirror
 from ferry_builder.sysroot import Sysroot
 
-SYSTEM, BROWSER, NODE, PACKAGES = IMAGE_GROUPS = tuple(
-    SectionKey("debian", name) for name in ("system", "browser", "node", "packages")
+SYSTEM, BROWSER, NODE, PACKAGES, VULKAN = IMAGE_GROUPS = tuple(
+    SectionKey("debian", name) for name in ("system", "browser", "node", "packages", "vulkan")
 )
+VULKAN_TOOLS = SectionKey("debian", "tools.vulkan")
 COMPILER, CONVERTER, NPM, WHEEL_TOOLS, ADDON_TOOLS, BUBBLEWRAP_TOOLS = (
     SectionKey("debian", f"tools.{name}") for name in ("compiler", "converter", "npm", "wheels", "addons", "bubblewrap")
 )
@@ -32,6 +33,8 @@ CONTENTS: dict[SectionKey, tuple[str, ...]] = {
     BROWSER: ("chromium-headless-shell", "fonts-wqy-microhei", "libnss3-tools"),
     NODE: ("nodejs",),
     PACKAGES: (),
+    VULKAN: ("libvulkan1",),
+    VULKAN_TOOLS: (*_ANY_ROOT, "cmake", "g++", "glslc", "libvulkan-dev", "ninja-build", "spirv-headers"),
     COMPILER: (*_ANY_ROOT, "cmake", "g++", "ninja-build"),
     # Debian's torch is for the CPU alone. PyPI's brings gigabytes of CUDA.
     CONVERTER: (*_ANY_ROOT, "python3-torch"),

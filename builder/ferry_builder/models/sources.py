@@ -1,36 +1,25 @@
-"""The forms that a model's `source` takes: `hf:REPO[/FILE.gguf]`, a URL, a .gguf, or a folder of safetensors."""
+"""The forms that a model's `source` takes: a repository, a URL, a .gguf, or a folder of safetensors."""
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ferry.errors import FerryError, UsageError
+from ferry.settings.shards import shard_names, shards_of
 from ferry_builder.cache import fingerprint
 from ferry_builder.context import BuildContext
 from ferry_builder.downloads import Address
 from ferry_builder.lockfile import Pin
-
-FORMS = "Give hf:OWNER/REPO, hf:OWNER/REPO/FILE.gguf, a URL, a .gguf file, or a folder of safetensors."
-_FOR_CONVERTER = re.compile(
-    r"[^/]+\.(safetensors|json|model|tiktoken|jinja)|(merges|vocab)\.txt|README\.md|\d+_Pooling/config\.json"
-)
+from ferry_builder.models.modelscope import ModelScope
+from ferry_builder.models.repositories import FORMS, Repository, for_converter
 
 
 @dataclass(frozen=True)
-class Hub:
-    key: str
-    repository: str
-    file: str | None
-
-    @property
-    def is_gguf(self) -> bool:
-        return self.file is not None
-
-    def wants(self, context: BuildContext) -> list[str]:
-        return [f"hf:{self.repository}" + (f"/{self.file}" if self.file else "")]
+class Hub(Repository):
+    scheme = "hf"
 
     def resolve(self, context: BuildContext) -> list[Pin]:
         context.downloads.require_network(f"bundle.lock has no pins for {self.repository}")
@@ -49,7 +38,7 @@ class Hub:
         entries = {entry["path"]: entry for entry in listing if entry["type"] == "file"}
         licence = (about.get("cardData") or {}).get("license")
         pins = []
-        for path in self._chosen(entries):
+        for path in self.chosen(entries):
             if large := entries[path].get("lfs"):
                 hash_, size = f"sha256:{large['oid']}", large["size"]
             else:
@@ -65,16 +54,6 @@ class Hub:
 
     def files(self, context: BuildContext, pins: Sequence[Pin]) -> list[Path]:
         return context.downloads.fetch(self.repository, pins, lambda pin: self._address(context, pin.version, pin.file))
-
-    def _chosen(self, paths: Iterable[str]) -> list[str]:
-        ggufs = sorted(path for path in paths if path.endswith(".gguf"))
-        if self.file in ggufs:
-            return [str(self.file)]
-        if self.file is None and (wanted := for_converter(paths)):
-            return wanted
-        lacks = f"has no {self.file}" if self.file else "has no safetensors with a config.json"
-        advice = f"Add one of these to the source: {', '.join(ggufs[:30])}." if ggufs else FORMS
-        raise UsageError(f"{self.key}: {self.repository} {lacks}. {advice}")
 
     def _address(self, context: BuildContext, revision: str, path: str) -> Address:
         from huggingface_hub import hf_hub_url
@@ -98,12 +77,19 @@ class Web:
 
     def resolve(self, context: BuildContext) -> list[Pin]:
         context.downloads.require_network(f"bundle.lock has no pin for {self._file}")
-        with context.progress.step(f"Downloading {self._file}") as step:
-            hash_, size = context.downloads.first_seen(Address(self.url), step)
-        return [Pin(name=self._file, version=_short(hash_), file=self._file, hash=hash_, size=size)]
+        pins = []
+        for file, url in self._shards().items():
+            with context.progress.step(f"Downloading {file}") as step:
+                hash_, size = context.downloads.first_seen(Address(url), step)
+            pins.append(Pin(name=self._file, version=_short(hash_), file=file, hash=hash_, size=size))
+        return pins
 
     def files(self, context: BuildContext, pins: Sequence[Pin]) -> list[Path]:
-        return context.downloads.fetch(self._file, pins, lambda _: Address(self.url))
+        return context.downloads.fetch(self._file, pins, lambda pin: Address(self._shards()[pin.file]))
+
+    def _shards(self) -> dict[str, str]:
+        names = shard_names(self._file)
+        return dict(zip(names, shard_names(self.url) if names[1:] else [self.url], strict=True))
 
 
 @dataclass(frozen=True)
@@ -127,40 +113,33 @@ class Local:
 
     def _files(self) -> dict[str, Path]:
         if self.is_gguf:
-            return {self.path.name: self.path}
+            return {file.name: file for file in shards_of(self.path)}
         found = [*self.path.glob("*"), *self.path.glob("*/config.json")]
         return {name: self.path / name for name in for_converter(str(file.relative_to(self.path)) for file in found)}
 
 
-Source = Hub | Web | Local
+Source = Hub | ModelScope | Web | Local
 
 
 def parse_source(key: str, text: str, folder: Path) -> Source:
     """`key` is the setting that gave `text`, and `folder` is what a path is relative to."""
-    if re.search(r"-\d{5}-of-\d{5}\.gguf", text):
-        raise UsageError(
-            f"{key}: this GGUF is one of several. Join them with `llama-gguf-split --merge`, and name that."
-        )
-    if text.startswith("hf:"):
-        if not (found := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?:/(.+\.gguf))?/?", text)):
+    if text.startswith(("hf:", "ms:")):
+        if not (found := re.fullmatch(r"(?:hf|ms):([\w.-]+/[\w.-]+)(?:/(.+\.gguf))?/?", text)):
             raise UsageError(f'{key}: "{text}" names no repository, or no .gguf in it. {FORMS}')
-        return Hub(key, found[1], found[2])
+        return (Hub if text.startswith("hf:") else ModelScope)(key, found[1], found[2])
     if re.match(r"https?://", text):
         return Web(text)
     local = Local(Path(os.path.normpath(folder / Path(text).expanduser())))
     if local.is_gguf:
-        require_gguf(key, local.path, str(local.path))
+        for file in shards_of(local.path):
+            if not file.is_file():
+                raise UsageError(f"{key}: {file} is missing. Put all of the model's files in one folder.")
+            require_gguf(key, file, str(file))
     elif not local.path.is_dir():
         raise UsageError(f"{key}: {local.path} does not exist. {FORMS}")
     elif not for_converter(file.name for file in local.path.iterdir()):
         raise UsageError(f"{key}: {local.path} has no safetensors with a config.json. {FORMS}")
     return local
-
-
-def for_converter(paths: Iterable[str]) -> list[str]:
-    """The files of a model that converting reads, or none if it cannot be converted."""
-    wanted = sorted(path for path in paths if _FOR_CONVERTER.fullmatch(path) and not path.startswith("."))
-    return wanted if "config.json" in wanted and any(path.endswith(".safetensors") for path in wanted) else []
 
 
 def require_gguf(key: str, file: Path, name: str) -> None:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ferry.errors import UsageError
-from ferry.settings.gateway import Weights
+from ferry.settings.gateway import Model, Weights
+from ferry.settings.shards import shard_names
 from ferry_builder import engine, trees
 from ferry_builder.cache import hash_file
 from ferry_builder.context import BuildContext, Recipe
@@ -51,6 +52,15 @@ def model_of(table: str, weights: Weights | None, folder: Path) -> BundledModel 
     return BundledModel(table, role, source, quantize)
 
 
+def projector_of(model: Model | None, folder: Path) -> BundledModel | None:
+    if model is None or model.projector is None:
+        return None
+    source = parse_source("model.projector", model.projector, folder)
+    if not source.is_gguf or shard_names(model.projector)[1:]:
+        raise UsageError("model.projector must name one GGUF, such as hf:OWNER/REPO/mmproj-F16.gguf.")
+    return BundledModel("projector", "projector", source, "")
+
+
 def model_recipe(context: BuildContext, model: BundledModel) -> Recipe:
     pins = context.pins(model.key)
     inputs: list[object] = [[pin.file, pin.hash] for pin in pins]
@@ -60,11 +70,16 @@ def model_recipe(context: BuildContext, model: BundledModel) -> Recipe:
 
     def fill(tree: Path) -> None:
         if model.source.is_gguf:
-            file = model.source.files(context, pins)[0]
-            require_gguf(f"{model.table}.source", file, pins[0].name)
+            files = model.source.files(context, pins)
+            for pin, file in zip(pins, files, strict=True):
+                require_gguf(f"{model.table}.source", file, pin.name)
         else:
-            file = context.cache.made("models", model.role, inputs, lambda out: _convert(context, model, out)) / "gguf"
-        trees.share(file, tree / f"ferry/models/{model.role}.gguf")
+            files = [
+                context.cache.made("models", model.role, inputs, lambda out: _convert(context, model, out)) / "gguf"
+            ]
+        first = f"{model.role}-00001-of-{len(files):05}.gguf" if files[1:] else f"{model.role}.gguf"
+        for file, name in zip(files, shard_names(first), strict=True):
+            trees.share(file, tree / "ferry/models" / name)
 
     return Recipe(f"model:{model.role}", inputs, fill)
 

@@ -67,6 +67,9 @@ def components_of(image: BuiltImage) -> list[Component]:
 
     for pin in context.pins(ENGINE) if ENGINE in context.lock else ():
         found.append(_component("engine", pin, _purl("pypi", pin), ("MIT",), "engine"))
+        if "engine:vulkan" in trees:
+            backend = pin.model_copy(update={"name": "ggml-vulkan"})
+            found.append(_component("engine", backend, _purl("pypi", pin) + "#ggml-vulkan", ("MIT",), "engine:vulkan"))
     for model in image.project.models:
         pin = max(context.pins(model.key), key=lambda pin: (pin.file.endswith(".safetensors"), pin.size or 0))
         purl = _purl("huggingface" if isinstance(model.source, Hub) else "generic", pin)

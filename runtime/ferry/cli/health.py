@@ -42,6 +42,10 @@ def _details(facts: Json) -> Iterator[tuple[str, str]]:
         yield "upstream", _model(upstream, f"{upstream['model']} at {upstream['url']}{named}")
     if gateway["model"]:
         yield "model", _model(gateway["model"], gateway["model"]["model"])
+        if gpus := gateway["model"]["gpus"]:
+            yield "GPU", f"{gateway['model']['gpu_layers']} layers on {', '.join(gpu['name'] for gpu in gpus)}"
+        elif why := gateway["model"]["why_cpu"]:
+            yield "GPU", f"not used. {shorten(why, 600)}"
     elif not gateway["upstreams"]:
         yield "model", "none: add [[upstreams]], or [model] path, to site.toml"
     if embedding := gateway["embedding"]:

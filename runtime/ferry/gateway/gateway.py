@@ -12,6 +12,7 @@ from pathlib import Path
 from ferry.errors import FerryError, NotFoundError
 from ferry.gateway.chat import ChatRequest, Chunk, Completion, Message, Progress
 from ferry.gateway.choice import ModelChoice, in_order, names_for, no_such_model
+from ferry.gateway.engine.backends import CPU
 from ferry.gateway.engine.embedder import Embedder
 from ferry.gateway.engine.local import LocalRoute
 from ferry.gateway.engine.process import Engine
@@ -32,6 +33,7 @@ from ferry.settings.checks import CheckResult
 from ferry.settings.gateway import DEFAULT_MODEL, Model, Weights
 from ferry.settings.layout import Layout
 from ferry.settings.load import Settings
+from ferry.settings.shards import shards_of
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +54,9 @@ class Gateway:
         self._unset = [reason for owner, reason in settings.unset.items() if owner.startswith("upstreams.")]
         wanted = settings.gateway.local_fallback or not (settings.upstreams or self._unset)
         chat = _weights(layout, settings.model, "chat") if wanted else None
-        self._local = LocalRoute(layout, chat, settings.model or _NO_MODEL, limit, vectors) if chat else None
+        self._local = (
+            LocalRoute(layout, chat, settings.model or _NO_MODEL, settings.engine, limit, vectors) if chat else None
+        )
         self._temperature = settings.agent.temperature
         self._introductions: list[asyncio.Task[None]] = []
 
@@ -109,6 +113,7 @@ class Gateway:
 
     async def checks(self, *, local_only: bool = False) -> list[CheckResult]:
         results = [await self._check_local(self._local)] if self._local else []
+        results += self._local.backends.checks(local_only=local_only) if self._local else []
         results += [await _check_embedder(self._embedder)] if self._embedder else []
         if local_only:
             return results + [
@@ -248,6 +253,8 @@ class Gateway:
             return CheckResult(name="model", status="failed", detail=str(error))
         facts = {name: local.status()[name] for name in ("model", "cpu_variant", "tool_calls")}
         detail = t("{model} on the CPU variant {cpu_variant}, with {tool_calls} tool calls", **facts)
+        if local.backends.in_use is not CPU:
+            detail = t("{model} on the GPU, with {tool_calls} tool calls", **facts)
         return CheckResult(name="model", status="ok", detail=detail)
 
 
@@ -265,6 +272,5 @@ async def _check_embedder(embedder: Embedder) -> CheckResult:
 
 def _weights(layout: Layout, settings: Weights | None, role: str) -> Path | None:
     if settings and settings.path:
-        return Path(settings.path)
-    bundled = layout.content / f"models/{role}.gguf"
-    return bundled if settings and bundled.exists() else None
+        return shards_of(Path(settings.path))[0]
+    return min(layout.content.glob(f"models/{role}*.gguf"), default=None) if settings else None

@@ -21,3 +21,4 @@ class Mirrors(Table):
     pypi: str | None = None
     npm: str | None = None
     huggingface: str | None = None
+    modelscope: str | None = None

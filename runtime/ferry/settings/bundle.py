@@ -7,7 +7,7 @@ from pydantic import Field
 from ferry.settings.agent import AgentSettings, UserSettings
 from ferry.settings.build import Identity, Mirrors, System
 from ferry.settings.checks import Check
-from ferry.settings.gateway import GatewaySettings, Model, Upstream, Weights
+from ferry.settings.gateway import EngineSettings, GatewaySettings, Model, Upstream, Weights
 from ferry.settings.notify import NotifySettings
 from ferry.settings.parsing import parse, read_toml
 from ferry.settings.service import ServiceSettings
@@ -20,6 +20,7 @@ class Bundle(Table):
     agent: AgentSettings = Field(default_factory=AgentSettings)
     system: System = Field(default_factory=System)
     mirrors: Mirrors = Field(default_factory=Mirrors)
+    engine: EngineSettings = Field(default_factory=EngineSettings)
     model: Model | None = None
     embedding: Weights | None = None
     upstreams: tuple[Upstream, ...] = ()

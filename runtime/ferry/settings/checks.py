@@ -32,6 +32,7 @@ _TITLES: dict[str, str] = {
     for each in (
         *(t("file"), t("architecture"), t("kernel"), t("prefix"), t("disk"), t("memory"), t("user namespaces")),
         *(t("port"), t("settings"), t("storage"), t("mail"), t("funcs"), t("skills"), t("model"), t("embedding")),
+        t("gpu"),
     )
 }
 

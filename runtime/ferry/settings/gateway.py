@@ -15,6 +15,15 @@ ProfileName = Literal["capable", "small"]
 DEFAULT_MODEL, AGENT_MODEL = "default", "agent"
 
 
+class EngineSettings(Table):
+    backends: tuple[Literal["vulkan"], ...] = ()  # Built beside the CPU's.
+    devices: tuple[NonNegativeInt, ...] | None = None  # The driver's numbers. Unset, every GPU is used.
+
+    @property
+    def uses_gpu(self) -> bool:
+        return bool(self.backends) and self.devices != ()
+
+
 class Weights(Table):
     source: str | None = None
     quantize: str | None = None
@@ -23,6 +32,9 @@ class Weights(Table):
 
 
 class Model(Weights):
+    # The vision projector, as `source` and as `path` are.
+    projector: str | None = None
+    projector_path: str | None = None
     context: int = Field(8192, ge=512)
     tool_calls: ToolCalls = "auto"
     profile: ProfileName | None = None

@@ -7,6 +7,12 @@ from pathlib import Path
 SYSTEM_PREFIX = Path("/opt/ferry")
 
 
+# Under the content's folder: one for each GPU back end that the bundle has.
+BACKENDS = "backends"
+# Where the service of such a bundle sees the host's driver: folders of libraries in lib/, and manifests in vulkan/.
+DRIVERS = Path("/run/drivers")
+
+
 @dataclass(frozen=True)
 class Layout:
     system: Path  # The image's Debian tree.

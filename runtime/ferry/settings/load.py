@@ -17,13 +17,19 @@ from ferry.settings.secrets import PLACEHOLDER, Secrets, UnsetError
 Data = dict[str, Any]
 
 _NEEDS_REBUILD = (
-    *("bundle", "system", "mirrors", "skills.paths", "funcs.paths"),
+    *("bundle", "system", "mirrors", "skills.paths", "funcs.paths", "engine.backends", "model.projector"),
     *(f"{table}.{key}" for table in ("model", "embedding") for key in ("source", "quantize")),
     *(f"funcs.{key}" for key in ("pypi", "requirements", "wheels")),
     *(f"servers.*.{key}" for key in ("pypi", "requirements", "wheels", "npm", "path", "preset", "lends")),
     *("servers.*.indexer", "servers.*.decoder"),
 )
-_FILES = (("model", "path"), ("embedding", "path"), ("service", "tls_certificate"), ("service", "tls_key"))
+_FILES = (
+    ("model", "path"),
+    ("model", "projector_path"),
+    ("embedding", "path"),
+    ("service", "tls_certificate"),
+    ("service", "tls_key"),
+)
 
 
 class Settings(Bundle):

@@ -12,6 +12,7 @@ from tests.builder.projects import project
 from tests.image import image_of
 
 GGUF = b"GGUF" + bytes(100)
+SHARDS = {"x-00001-of-00002.gguf": GGUF + b"one", "x-00002-of-00002.gguf": GGUF + b"two"}
 
 
 @pytest.fixture
@@ -19,29 +20,45 @@ def hub(mirror, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_test")
     large = {"oid": hashlib.sha256(GGUF).hexdigest(), "size": len(GGUF)}
     listing = [{"type": "file", "path": "small/m.gguf", "lfs": large}, {"type": "file", "path": "README.md"}]
+    listing += [{"type": "file", "path": name} for name in SHARDS]
+    blob = {"Path": "small/m.gguf", "Type": "blob", "Revision": "c0ffee", "Sha256": large["oid"], "Size": len(GGUF)}
+    on_modelscope = [{"Path": "small", "Type": "tree"}, blob]
     mirror.files |= {
         "/api/models/org/m": json.dumps({"sha": "c0ffee", "cardData": {"license": "mit"}}).encode(),
         "/api/models/org/m/tree/c0ffee": json.dumps(listing).encode(),
         "/org/m/resolve/c0ffee/small/m.gguf": GGUF,
+        "/api/v1/models/org/m": json.dumps({"Data": {"License": "mit"}}).encode(),
+        "/api/v1/models/org/m/repo/files": json.dumps({"Data": {"Files": on_modelscope}}).encode(),
+        "/api/v1/models/org/m/repo": GGUF,
+        **{f"{folder}/{name}": content for name, content in SHARDS.items() for folder in ("", "/org/m/resolve/c0ffee")},
         "/m.gguf": GGUF,
         "/page.gguf": b"<html>Sign in</html>",
     }
     return mirror
 
 
-def built(context, source, folder):
+def built(context, source, folder, name="chat.gguf"):
     model = model_of("model", Weights(source=source), folder)
     context.lock[model.key] = LockSection(wants=model.source.wants(context), pins=model.source.resolve(context))
-    return (context.part(model_recipe(context, model)).tree / "ferry/models/chat.gguf").read_bytes()
+    return (context.part(model_recipe(context, model)).tree / "ferry/models" / name).read_bytes()
 
 
-@pytest.mark.parametrize("source", ["hf:org/m/small/m.gguf", "{url}/m.gguf?signature=hunter2", "模型/m.gguf"])
+@pytest.mark.parametrize(
+    "source", ["hf:org/m/small/m.gguf", "ms:org/m/small/m.gguf", "{url}/m.gguf?signature=hunter2", "模型/m.gguf"]
+)
 def test_a_gguf_comes_from_a_hub_an_address_or_a_file(tmp_path, context, hub, source):
     project(tmp_path, "", {"模型/m.gguf": GGUF})
     assert built(context, source.format(url=hub.url), tmp_path) == GGUF
     lock = render_lock(context.lock, "x86_64")
     assert hashlib.sha256(GGUF).hexdigest() in lock
     assert not [word for word in ("127.0.0.1", "hunter2", "hf_test", str(tmp_path)) if word in lock]
+
+
+@pytest.mark.parametrize("source", ["hf:org/m/x-00001-of-00002.gguf", "{url}/x-00002-of-00002.gguf", *SHARDS])
+def test_naming_one_file_of_a_model_brings_all_of_them(tmp_path, context, hub, source):
+    project(tmp_path, "", SHARDS)
+    for name, content in SHARDS.items():
+        assert built(context, source.format(url=hub.url), tmp_path, name.replace("x", "chat")) == content
 
 
 def test_only_the_hub_is_shown_the_hubs_token(tmp_path, context, hub):
@@ -56,7 +73,10 @@ def test_only_the_hub_is_shown_the_hubs_token(tmp_path, context, hub):
 @pytest.mark.parametrize(
     ("source", "error", "message"),
     [
-        ("hf:org/m", UsageError, "Add one of these to the source: small/m.gguf"),
+        ("hf:org/m", UsageError, "Add one of these to the source: small/m.gguf, x-00001-of-00002.gguf."),
+        ("hf:org/m/x-00001-of-00003.gguf", UsageError, "has no x-00001-of-00003.gguf"),
+        ("ms:org/m/other.gguf", UsageError, "has no other.gguf"),
+        ("ms:org/absent", FerryError, "404 .* MODELSCOPE_API_TOKEN"),
         ("hf:org/m/other.gguf", UsageError, "has no other.gguf"),
         ("hf:org/absent", FerryError, "model.source: .* 404 .* HF_TOKEN"),
         ("{url}/page.gguf", UsageError, "is not a GGUF"),

@@ -23,6 +23,7 @@ class Header:
     name: str
     template: str
     trained_context: int
+    layers: int  # As the engine counts them, with the output's.
     cache_bytes_per_token: int
     state_bytes: int  # Of one conversation, in the recurrent layers. An ordinary model has none.
     control_tokens: tuple[str, ...]
@@ -85,6 +86,7 @@ def header_of(fields: dict[str, Any], file_name: str) -> Header:
         name=fields.get("general.name") or file_name,
         template=fields.get("tokenizer.chat_template", ""),
         trained_context=number("context_length", 2048),
+        layers=blocks + 1,
         # A key and a value, of two bytes a number.
         cache_bytes_per_token=layers * number("attention.head_count_kv", heads) * width * 4,
         # Four bytes a number. Where every layer attends, each has a state as well.

@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from ferry.gateway.chat import ChatRequest, Message
-from ferry.gateway.engine.gguf import read_header
+from ferry.gateway.engine.backends import CPU, Backends
+from ferry.gateway.engine.gguf import Header, read_header
 from ferry.gateway.engine.prefix_cache import PrefixCache, ends_alike, shared_prefix
 from ferry.gateway.engine.process import Engine
 from ferry.gateway.engine.recurrent import RecurrentSlots, recurrent_arguments
-from ferry.gateway.engine.sizing import MIB, bytes_of_slot, fit, share_of_host
+from ferry.gateway.engine.sizing import MIB, Offload, bytes_of_slot, fit, offload, share_of_host
 from ferry.gateway.engine.slots import Slots
 from ferry.gateway.faults import ModelError
 from ferry.gateway.profiles import Profile
@@ -23,21 +24,50 @@ from ferry.gateway.upstreams.openai_wire import OpenAIWire
 from ferry.gateway.wire import Ending, Json, Pieces, Steps, Wire
 from ferry.i18n import t
 from ferry.matching.vectors import VectorCache
-from ferry.settings.gateway import Model
+from ferry.settings.gateway import EngineSettings, Model
 from ferry.settings.layout import Layout
+from ferry.settings.shards import shards_of
 
 _NAME = t("The local model")
 _COUNTS_KEPT = 20_000
 _COUNTED_AT_ONCE = 100_000  # Characters. The engine answers with every token.
+_ON_CPU = (
+    # Flash attention is slower there for the short batches that a warm conversation is made of.
+    *("--flash-attn", "off"),
+    # Progress, a hang-up and the other users' next tokens all wait for the end of a batch.
+    *("--batch-size", "256", "--ubatch-size", "256"),
+)
+# Where the settings name no context, a GPU with the room gets one of these.
+_GPU_CONTEXTS = (16_384, 32_768, 65_536)
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "presence_penalty")
 
 
 class LocalRoute(Route):
-    def __init__(self, layout: Layout, path: Path, settings: Model, queue: int, vectors: VectorCache | None) -> None:
-        super().__init__(_NAME, path.stem, settings.context, FairQueue(_NAME, 1, queue), settings.profile)
+    def __init__(
+        self,
+        layout: Layout,
+        path: Path,
+        settings: Model,
+        engine: EngineSettings,
+        queue: int,
+        vectors: VectorCache | None,
+    ) -> None:
+        bundled = layout.content / "models/projector.gguf"
+        # The bundle's projector fits only the bundle's model.
+        self._projector = (
+            Path(settings.projector_path)
+            if settings.projector_path
+            else bundled
+            if settings.projector and not settings.path
+            else None
+        )
+        waiting = FairQueue(_NAME, 1, queue)
+        super().__init__(_NAME, path.stem, settings.context, waiting, settings.profile, vision=bool(self._projector))
+        self.backends = Backends(layout, engine)
+        self._wanted_context = settings.context
         # Assumed until the engine is up, so that a steered model's first prompt is like the later ones.
         self.guided = settings.tool_calls != "native"
-        self.engine = Engine(layout, "chat", _NAME)
+        self.engine = Engine(layout, "chat", _NAME, self.backends)
         self.threads = 0
         self._path = path
         self._vectors = vectors
@@ -71,7 +101,9 @@ class LocalRoute(Route):
         mode = ("guided" if self.guided else "native") if self._known_start else self._settings.tool_calls
         sizes = {"context": self.context, "threads": self.threads, "parallel": self.queue.capacity}
         calls = {"tool_calls": mode} | self.calls_status()
-        return {"model": self.model} | self.engine.status() | sizes | calls | self.queue_status()
+        return (
+            {"model": self.model} | self.engine.status() | self.backends.status() | sizes | calls | self.queue_status()
+        )
 
     async def count_tokens(self, text: str) -> int:
         """Exact, while the engine answers."""
@@ -158,10 +190,12 @@ class LocalRoute(Route):
         able = all(properties["chat_template_caps"].get(key) for key in ("supports_tools", "supports_tool_calls"))
         mode = self._settings.tool_calls
         self.guided = mode == "guided" or (mode == "auto" and not able)
-        self.context = min(self._settings.context, properties["default_generation_settings"]["n_ctx"])
+        self.context = min(self._wanted_context, properties["default_generation_settings"]["n_ctx"])
         self.queue.capacity = properties["total_slots"]
         file = self._path.stat()
         identity = f"{properties['build_info']} {self.model} {file.st_size} {file.st_mtime_ns} {self.queue.capacity}"
+        if self.backends.in_use is not CPU:
+            identity += f" {self.backends.in_use.name}"  # Flash attention lays the cache out in another way.
         common = self.engine, self.queue.capacity, PrefixCache(self.engine.folder, identity)
         self._slots = RecurrentSlots(*common, self._parking) if self._recurrent else Slots(*common)
 
@@ -169,10 +203,14 @@ class LocalRoute(Route):
         header = read_header(self._path)
         context = min(self._settings.context, header.trained_context)
         slot_bytes = bytes_of_slot(header, context)
-        size = fit(share_of_host(), self._path.stat().st_size, slot_bytes)
+        weights = self._size_of_files()
+        size = fit(share_of_host(), weights, slot_bytes)
         self._recurrent, self._parking = bool(header.state_bytes), size.cache_mib * MIB // max(slot_bytes, 1)
         # Requests may be waiting for the slots that the last engine had.
-        slots = self.queue.capacity if self._known_start else self._settings.parallel or size.slots
+        slots = self.queue.capacity if self._known_start else self._settings.parallel
+        if on_gpu := self._offload(header, weights, context, slots):
+            slots, context = on_gpu.slots, on_gpu.context
+        slots, self._wanted_context = slots or size.slots, context
         self.model, self.threads = header.name, self._settings.threads or size.threads
         self.control = control_pattern(header.control_tokens)
         self.known_as = (header.name, header.template)
@@ -180,11 +218,9 @@ class LocalRoute(Route):
             *("--model", str(self._path), "--ctx-size", str(context * slots), "--parallel", str(slots)),
             *("--threads", str(self.threads), "--reasoning", "auto" if self._settings.reasoning else "off"),
             *("--cache-ram", str(size.cache_mib), "--no-cache-idle-slots"),
-            # On a CPU, flash attention is slower for the short batches that a warm conversation is made of.
-            *("--flash-attn", "off"),
-            # Progress, a hang-up and the other users' next tokens all wait for the end of a batch.
-            *("--batch-size", "256", "--ubatch-size", "256"),
+            *(_on_gpu(on_gpu) if on_gpu else _ON_CPU),
             *("--slot-save-path", str(self.engine.folder)),
+            *(("--mmproj", str(self._projector)) if self._projector else ()),
         ]
         # As the engine's defaults, so that a request's own values win.
         for key in _SAMPLING:
@@ -193,3 +229,33 @@ class LocalRoute(Route):
         if self._recurrent:
             arguments += recurrent_arguments(header.template, self.engine.folder, reasoning=self._settings.reasoning)
         return arguments
+
+    def _size_of_files(self) -> int:
+        files = [*shards_of(self._path), *filter(None, [self._projector])]
+        if absent := next((file for file in files if not file.is_file()), None):
+            raise ModelError(t("The model needs the file {path}, which is missing. Copy it there.", path=absent))
+        return sum(file.stat().st_size for file in files)
+
+    def _offload(self, header: Header, weights: int, context: int, slots: int | None) -> Offload | None:
+        if not (devices := self.backends.choose().devices):
+            return None
+        longer = [] if "context" in self._settings.model_fields_set else _GPU_CONTEXTS
+        contexts = [context, *(each for each in longer if each <= header.trained_context)]
+        planned = offload([each.free for each in devices], weights, header, contexts, slots)
+        if not planned.layers:
+            self.backends.fall_back(t("The GPU has too little free memory. Stop what else uses it, and restart Ferry."))
+            return None
+        self.backends.layers = f"{planned.layers}/{header.layers}"
+        return planned
+
+
+def _on_gpu(planned: Offload) -> list[str]:
+    # The engine turns flash attention on where the device has it, and keeps its own larger batches.
+    return [
+        "--gpu-layers",
+        str(planned.layers),
+        "--tensor-split",
+        ",".join(map(str, planned.shares)),
+        "--flash-attn",
+        "auto",
+    ]

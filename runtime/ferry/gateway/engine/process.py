@@ -16,6 +16,7 @@ from typing import Literal
 import httpx
 
 from ferry.gateway.connection import Connection
+from ferry.gateway.engine.backends import CPU, Backends, server_command
 from ferry.gateway.faults import ModelError, UnavailableError
 from ferry.gateway.wire import Json
 from ferry.i18n import sentences, t
@@ -31,7 +32,9 @@ _DYING_SECONDS = 5  # Its sockets close before its memory is freed.
 
 
 class Engine:
-    def __init__(self, layout: Layout, role: str, name: str) -> None:
+    def __init__(self, layout: Layout, role: str, name: str, backends: Backends | None = None) -> None:
+        """Without `backends` it runs on the CPU."""
+        self._backends = backends
         self.state: Literal["loading", "ready", "failed"] = "loading"
         self.error = ""
         self.properties: Json = {}
@@ -87,7 +90,7 @@ class Engine:
 
     def status(self) -> Json:
         facts = {"cpu_variant": self.cpu_variant, "pid": self.pid, "restarts": max(self.starts - 1, 0)}
-        return {"state": self.state, "error": self.error, **facts}
+        return {"state": self.state, "error": "" if self.state == "ready" else self.error, **facts}
 
     async def _supervise(self, arguments: Callable[[], Sequence[str]]) -> None:
         pause = 0.5
@@ -104,6 +107,10 @@ class Engine:
                     error=error,
                 )
             log.error("%s", self.error)
+            if self._backends and self._backends.in_use is not CPU:
+                self._backends.crashed(self.error, loading=self.state != "ready")
+                if self.state != "ready":
+                    continue  # Those who wait for the model get it on the CPU.
             if self.state == "ready":
                 self.state = "loading"
                 self._settled.clear()
@@ -122,20 +129,12 @@ class Engine:
         """Returns why it ended."""
         self._socket.unlink(missing_ok=True)
         folder = self._layout.content / "engine"
+        command, environment = server_command(self._layout, self._backends.in_use if self._backends else CPU)
         process = await asyncio.create_subprocess_exec(
-            *loader_for(self._layout.system, folder),
-            *(
-                str(folder / "llama-server"),
-                "--host",
-                str(self._socket),
-                "--offline",
-                "--no-ui",
-                "--fit",
-                "off",
-                *arguments,
-            ),
+            *command,
+            *("--host", str(self._socket), "--offline", "--no-ui", "--fit", "off", *arguments),
             cwd=folder,  # Where it looks for the CPU variants.
-            env={"LD_LIBRARY_PATH": str(folder), "HOME": str(self.folder)},
+            env=environment,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
@@ -177,11 +176,3 @@ class Engine:
             self.cpu_variant = variant[1].decode() if variant else "generic"
         self.state = "ready"
         self._settled.set()
-
-
-def loader_for(system: Path, engine: Path) -> list[str]:
-    """Outside the image, the engine still needs the image's C library."""
-    if (system / "usr").samefile("/usr"):
-        return []
-    loader = next(system.glob("usr/lib/*-linux-gnu/ld-linux*"))
-    return [str(loader), "--inhibit-cache", "--library-path", f"{engine}:{loader.parent}"]

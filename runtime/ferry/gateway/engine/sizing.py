@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,8 @@ MIB = 2**20
 # where its reading starts, at its last message, and two near its end.
 CHECKPOINTS = 4
 _MOST_SLOTS = 8
+# On each GPU, for the driver and the engine's working buffers. It is what llama.cpp's own --fit leaves.
+_GPU_RESERVE = 1024 * MIB
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,30 @@ def fit(share: Share, weights: int, slot_bytes: int) -> Size:
     spare = max(share.memory - 2 * weights, 0) * 2 // 3
     slots = max(1, min(spare * 3 // 4 // max(slot_bytes, 1), max(4, share.cores // 2), _MOST_SLOTS))
     return Size(share.cores, slots, min(max(spare - slots * slot_bytes, 0) // MIB, 4096))
+
+
+@dataclass(frozen=True)
+class Offload:
+    layers: int
+    slots: int
+    context: int
+    shares: tuple[int, ...]  # Each GPU's, of the layers, in MiB.
+
+
+def offload(free: Sequence[int], weights: int, header: Header, contexts: Sequence[int], slots: int | None) -> Offload:
+    """Every layer first, then two slots, then the longest of `contexts`, and then more slots, unless `slots` is set."""
+    room = [max(each - _GPU_RESERVE, 0) for each in free]
+    spare, shares = sum(room) - weights, tuple(each // MIB for each in room)
+
+    def slot(context: int) -> int:
+        # A recurrent model's checkpoints are kept in the host's memory.
+        return max(header.cache_bytes_per_token * context + header.state_bytes, 1)
+
+    context = max((each for each in contexts if slot(each) * (slots or 2) <= spare), default=min(contexts))
+    slots = slots or max(1, min(spare // slot(context), _MOST_SLOTS))
+    return Offload(
+        min(header.layers * sum(room) // (weights + slots * slot(context)), header.layers), slots, context, shares
+    )
 
 
 def share_of_host(root: Path = Path("/")) -> Share:

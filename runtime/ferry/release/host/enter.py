@@ -19,6 +19,7 @@ from ferry.i18n import t
 from ferry.process import SYSTEM_PATH
 from ferry.release.format.manifest import BUBBLEWRAP, MANIFEST, Interpreter, Manifest
 from ferry.release.host.certificates import merged_store
+from ferry.release.host.drivers import driver_mounts
 from ferry.release.host.launcher import through_loader
 from ferry.release.host.lifecycle import claim
 from ferry.release.host.mounts import PRISTINE, host_paths, mount_arguments
@@ -63,7 +64,8 @@ def enter(layout: Layout, warn: Callable[[str], None], *, tcp: bool, supervisor:
     groups = _groups(owner)
     if system != Path("/"):
         interpreter = Manifest.decode((release / MANIFEST).read_bytes()).interpreter
-        _move_into(system, interpreter, mount_arguments(system, paths, authorities))
+        drivers = driver_mounts() if settings.engine.uses_gpu else []
+        _move_into(system, interpreter, mount_arguments(system, paths, authorities, drivers))
         system = PRISTINE
     if os.geteuid() != owner.st_uid:
         os.setgroups(groups)

@@ -1,12 +1,13 @@
 """What the service sees: the image, with the few paths of the host that its settings name grafted in."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ferry.release.host.certificates import IMAGE_STORE
 from ferry.settings.layout import Layout
 from ferry.settings.load import Settings
+from ferry.settings.shards import shard_names
 
 # The image as it was built, from which the sandboxes are made. Nothing of the host's shows under it.
 PRISTINE = Path("/image")
@@ -17,8 +18,13 @@ _OWN = {Path("/proc"), Path("/sys"), Path("/dev"), Path("/tmp"), Path("/run")}
 def host_paths(layout: Layout, settings: Settings, notify_socket: str | None) -> dict[Path, bool]:
     """Each path of the host that the service needs, and whether it may write there."""
     named = [
-        settings.model and settings.model.path,
-        settings.embedding and settings.embedding.path,
+        *(
+            name
+            for each in (settings.model, settings.embedding)
+            if each and each.path
+            for name in shard_names(each.path)
+        ),
+        settings.model and settings.model.projector_path,
         settings.service.tls_certificate,
         settings.service.tls_key,
         settings.agent.instructions,
@@ -50,12 +56,12 @@ def _is_the_images(system: Path, path: Path) -> bool:
     return path.parts[1] in ("usr", "etc", "ferry") and inside.is_dir() and any(inside.iterdir())
 
 
-def mount_arguments(system: Path, paths: dict[Path, bool], authorities: Path) -> list[str]:
+def mount_arguments(system: Path, paths: dict[Path, bool], authorities: Path, drivers: Sequence[str] = ()) -> list[str]:
     """Bubblewrap's arguments for that view."""
     arguments = [
         *("--ro-bind", system, PRISTINE, "--ro-bind", authorities, PRISTINE / IMAGE_STORE),
         *("--bind", "/proc", "/proc", "--bind-try", "/sys", "/sys", "--dev-bind", "/dev", "/dev"),
-        *("--tmpfs", "/tmp", "--tmpfs", "/run"),
+        *("--tmpfs", "/tmp", "--tmpfs", "/run", *drivers),
     ]
     # Left to itself bubblewrap makes these for their owner alone, and with sandbox = false that is root.
     for folder in sorted({parent for path in paths for parent in path.parents}):

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ferry.i18n import t
+from ferry.i18n import sentences, t
 from ferry.release.format.manifest import Manifest, Part
 from ferry.release.host.installation import UNIT_FILE
 from ferry.release.host.unit import OLDEST_SYSTEMD
@@ -43,6 +43,7 @@ class HostFacts:
     systemd: int | None
     foreign_unit: bool
     port_error: OSError | None
+    gpu_lacks: str | None = None
 
 
 def run_preflight(
@@ -54,6 +55,7 @@ def run_preflight(
         _prefix(host, home, unit),
         check_disk(host.free, manifest, missing, home),
         _memory(host, manifest, settings),
+        *([_gpu(host)] if settings.engine.uses_gpu else []),
         _namespaces(host, settings),
         _systemd(host, unit),
         _port(host, settings, unit),
@@ -139,6 +141,14 @@ def _memory(host: HostFacts, manifest: Manifest, settings: Bundle) -> CheckResul
     else:
         advice = ""
     return _result("memory", fault if host.memory < needed else None, facts + advice)
+
+
+def _gpu(host: HostFacts) -> CheckResult:
+    if host.gpu_lacks:
+        return CheckResult(
+            name="gpu", status="skipped", detail=sentences(host.gpu_lacks, t("Until then the model runs on the CPU."))
+        )
+    return _result("gpu", None, t("There are a device and a Vulkan driver, which the service tries at each start"))
 
 
 def _namespaces(host: HostFacts, settings: Bundle) -> CheckResult:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ferry.process import SYSTEM_PATH
 from ferry.release.format.manifest import BUBBLEWRAP, Interpreter
 from ferry.release.host import systemd
+from ferry.release.host.drivers import what_is_lacking
 from ferry.release.host.installation import UNIT_FILE, Installation
 from ferry.release.host.launcher import through_loader
 from ferry.release.host.lifecycle import is_running
@@ -53,6 +54,7 @@ def probe_host(
         systemd=systemd.version() if unit else None,
         foreign_unit=UNIT_FILE.exists() and not ours,
         port_error=None if is_running(installation.layout) else _try_port(service),
+        gpu_lacks=what_is_lacking(),
     )
 
 

@@ -1,5 +1,6 @@
 """The host's systemd and its accounts."""
 
+import grp
 import pwd
 import re
 import shutil
@@ -40,9 +41,11 @@ def service_user(installation: Installation) -> pwd.struct_passwd:
     return pwd.getpwnam(SERVICE_USER)
 
 
-def write_unit(installation: Installation, *, sandbox: bool) -> bool:
+def write_unit(installation: Installation, *, sandbox: bool, gpu: bool) -> bool:
     """Return whether the unit changed."""
-    text = unit_text(installation, version() or 0, sandbox=sandbox)
+    # A group that the host lacks would keep the service from starting.
+    groups = [group.gr_name for group in grp.getgrall() if group.gr_name in ("render", "video")] if gpu else None
+    text = unit_text(installation, version() or 0, sandbox=sandbox, gpu_groups=groups and sorted(set(groups)))
     changed = not UNIT_FILE.exists() or UNIT_FILE.read_bytes() != text.encode()
     if changed:
         write_atomically(UNIT_FILE, text)

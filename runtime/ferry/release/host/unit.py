@@ -1,11 +1,16 @@
 """The systemd unit, as strict as the host's systemd understands and the sandboxes inside it allow."""
 
+from collections.abc import Sequence
+
 from ferry.release.host.installation import SERVICE_USER, Installation
 
 OLDEST_SYSTEMD = 219
 START_SECONDS = 300
 STOP_SECONDS = 330
 
+_NO_DEVICES = "PrivateDevices=yes"
+# In its place, for a bundle with a GPU back end. Each sandbox makes a /dev of its own, which has none of them.
+_ONLY_GPUS = ("DevicePolicy=closed", "DeviceAllow=char-drm rw", "DeviceAllow=char-nvidia* rw")
 # Each line with the first version that knows it. The service sees only the image and what `ferry serve` binds, so
 # ProtectSystem=strict, ProtectHome and PrivateTmp would add little, and would hide the site's folders.
 # ProtectKernelTunables, ProtectKernelLogs, ProtectHostname, ProcSubset, RestrictSUIDSGID, DynamicUser and
@@ -13,7 +18,7 @@ STOP_SECONDS = 330
 _HARDENING = (
     (219, "NoNewPrivileges=yes"),
     (219, "ProtectSystem=full"),
-    (219, "PrivateDevices=yes"),
+    (219, _NO_DEVICES),
     (219, "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK"),
     (219, "SystemCallArchitectures=native"),
     (231, "RestrictRealtime=yes"),
@@ -54,7 +59,14 @@ def _quoted(path: object) -> str:
     return '"' + str(path).replace("%", "%%") + '"'
 
 
-def unit_text(installation: Installation, systemd: int, *, sandbox: bool) -> str:
+def unit_text(
+    installation: Installation, systemd: int, *, sandbox: bool, gpu_groups: Sequence[str] | None = None
+) -> str:
+    """`gpu_groups` are those that may open the host's GPUs, and None where the service has no use for one."""
+    hardening = [line for since, line in _HARDENING if systemd >= since]
+    if gpu_groups is not None:
+        hardening.remove(_NO_DEVICES)
+        hardening += [*_ONLY_GPUS, *(f"SupplementaryGroups={group}" for group in gpu_groups)]
     layout = installation.layout
     identity = [f"User={SERVICE_USER}", f"Group={SERVICE_USER}"] if sandbox else []
     writable = "ReadWritePaths" if systemd >= 231 else "ReadWriteDirectories"
@@ -83,7 +95,7 @@ def unit_text(installation: Installation, systemd: int, *, sandbox: bool) -> str
         "UMask=0077",
         f"CapabilityBoundingSet={'' if sandbox else _TO_ENTER}",
         f"{writable}={_quoted(layout.var)} {_quoted(layout.site_skills)}",
-        *(line for since, line in _HARDENING if systemd >= since),
+        *hardening,
         *_syscall_filter(systemd),
         "",
         "[Install]",

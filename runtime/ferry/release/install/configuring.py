@@ -94,7 +94,8 @@ def configure(installation: Installation, *, unit: bool) -> bool:
     write_launcher(installation)
     if not unit:
         return False
-    return systemd.write_unit(installation, sandbox=load_settings(installation.layout).service.sandbox)
+    settings = load_settings(installation.layout)
+    return systemd.write_unit(installation, sandbox=settings.service.sandbox, gpu=settings.engine.uses_gpu)
 
 
 def uninstall(installation: Installation, say: Say) -> list[Path]:

@@ -36,7 +36,7 @@ function Service({ bundle, version, ready, uptime, tasks, sandbox, faults, warni
 
 function Models({ upstreams, model, embedding }) {
   const roles = [...upstreams.map((each) => [t("Upstream"), each]), [t("Local model"), model], [t("Embedding model"), embedding]];
-  const card = ([role, { model: name, name: chosen, groups, state, error, url: address, context, tool_calls, running, waiting, cpu_variant, restarts, last_contact }]) => {
+  const card = ([role, { model: name, name: chosen, groups, state, error, url: address, context, tool_calls, running, waiting, cpu_variant, restarts, last_contact, gpus, gpu_layers, why_cpu }]) => {
     const facts = [
       [t("Last contact"), last_contact && dateTime(last_contact, "medium")],
       [t("Role"), role],
@@ -46,6 +46,7 @@ function Models({ upstreams, model, embedding }) {
       [t("Context"), context && number(context)],
       [t("Tool calls"), { native: t("Native"), guided: t("Guided"), auto: t("Not known yet") }[tool_calls]],
       [t("Requests"), running !== undefined && t("{running} running, {waiting} waiting", { running, waiting })],
+      [t("GPU"), gpus?.length ? t("{layers} layers on {names}", { layers: gpu_layers, names: gpus.map((gpu) => gpu.name).join(", ") }) : why_cpu],
       [t("CPU variant"), cpu_variant],
       [t("Restarts"), restarts],
     ];

@@ -1,0 +1,106 @@
+"""Choosing between the GPU and the CPU, with a stand-in for `llama-server`. `scripts/try-vulkan` runs the real one."""
+
+import json
+import struct
+import sys
+from pathlib import Path
+
+import pytest
+
+from ferry.settings.layout import Layout
+from tests.gateway.gateways import gateway_of
+
+ENGINE = """
+import json, os, socketserver, sys, http.server
+from pathlib import Path
+here = Path(__file__).parent
+driver = json.loads((here / "driver.json").read_text())
+on_gpu = "GGML_BACKEND_PATH" in os.environ
+if "--list-devices" in sys.argv:
+    for number, free in enumerate(driver.get("free", [])):
+        print(f"  Vulkan{number}: Card (rev 2) (24000 MiB, {free} MiB free)")
+    os.abort() if driver.get("aborts") else sys.exit()
+(here / "arguments").write_text(" ".join(sys.argv))
+if on_gpu and driver.get("fails"):
+    sys.exit("error: ErrorOutOfDeviceMemory")
+given = dict(zip(sys.argv, sys.argv[1:]))
+slots = int(given["--parallel"])
+properties = {
+    "chat_template_caps": {}, "total_slots": slots, "build_info": "b",
+    "default_generation_settings": {"n_ctx": int(given["--ctx-size"]) // slots},
+}
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n" + json.dumps(properties).encode())
+socketserver.UnixStreamServer(given["--host"], Handler).serve_forever()
+"""
+# 128 KiB of cache for each token.
+NUMBERS = {"block_count": 32, "context_length": 32768, "attention.head_count": 8, "attention.key_length": 128}
+
+
+def gguf():
+    def text(words):
+        return struct.pack("<Q", len(words)) + words.encode()
+
+    fields = [text("general.architecture") + struct.pack("<I", 8) + text("x")]
+    fields += [text(f"x.{key}") + struct.pack("<II", 4, value) for key, value in NUMBERS.items()]
+    return b"GGUF" + struct.pack("<IQQ", 3, 0, len(fields)) + b"".join(fields)
+
+
+@pytest.fixture
+def started(tmp_path):
+    """The model's status, the GPU's check and the engine's arguments, on a host whose driver behaves as given."""
+    server = f"#!{sys.executable}\n{ENGINE}".encode()
+    files = {"engine/llama-server": server, "backends/vulkan/libggml-vulkan.so": b""}
+    files |= {f"models/chat-0000{number}-of-00002.gguf": gguf() for number in (1, 2)}
+    for path, content in files.items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_bytes(content)
+    (tmp_path / "engine/llama-server").chmod(0o755)
+
+    async def start(engine=(), model=(), **driver):
+        (tmp_path / "engine/driver.json").write_text(json.dumps(driver))
+        layout = Layout(Path("/"), tmp_path, tmp_path, tmp_path)
+        async with gateway_of(layout=layout, model=dict(model), engine=dict(engine)) as gateway:
+            await gateway.loaded()
+            check = next(check for check in await gateway.checks() if check.name == "gpu")
+            assert not check.local
+            return gateway.status()["model"], check, (tmp_path / "engine/arguments").read_text()
+
+    return start
+
+
+async def test_the_layers_are_shared_among_the_gpus_whose_memory_sets_the_context_and_the_slots(started):
+    status, check, arguments = await started(free=[9216, 5120])
+    assert (status["backend"], status["context"], status["parallel"]) == ("vulkan", 32768, 2)
+    assert (check.status, check.detail) == ("ok", "33/33 layers on Card (rev 2), Card (rev 2), through Vulkan")
+    assert "--gpu-layers 33 --tensor-split 8192,4096 --flash-attn auto" in arguments
+    assert "chat-00001-of-00002.gguf" in arguments
+    status, *_ = await started(model={"context": 8192}, free=[9216, 5120])
+    assert (status["context"], status["parallel"]) == (8192, 8)
+
+
+@pytest.mark.parametrize(
+    ("driver", "verdict", "why"),
+    [
+        ({}, "skipped", "Vulkan finds no GPU. Install a driver"),
+        ({"free": [9000], "aborts": True}, "skipped", "was ended by signal 6"),
+        ({"free": [1030]}, "skipped", "too little free memory"),
+        ({"free": [9000], "fails": True}, "failed", "restart Ferry.\nThe local model's engine exited with status 1"),
+        ({"free": [9000], "engine": {"devices": []}}, "skipped", "devices is empty"),
+        ({"engine": {"devices": [3]}}, "skipped", "cannot use [engine] devices"),
+    ],
+)
+async def test_a_gpu_that_cannot_be_used_leaves_the_model_on_the_cpu_and_says_why(started, driver, verdict, why):
+    status, check, arguments = await started(**driver)
+    assert (status["state"], status["backend"], status["context"]) == ("ready", "cpu", 8192)
+    assert check.status == verdict and why in check.detail and why in status["why_cpu"]
+    assert "--flash-attn off" in arguments and "--gpu-layers" not in arguments
+
+
+async def test_a_missing_file_of_a_model_is_named(tmp_path):
+    (tmp_path / "m-00001-of-00002.gguf").write_bytes(gguf())
+    model = {"path": str(tmp_path / "m-00002-of-00002.gguf")}
+    async with gateway_of(layout=Layout(tmp_path, tmp_path, tmp_path, tmp_path), model=model) as gateway:
+        await gateway.loaded()
+        assert "m-00002-of-00002.gguf, which is missing" in gateway.status()["model"]["error"]
