@@ -18,6 +18,7 @@ path = "{starter}/servers/shell"
 requirements = "{starter}/servers/shell/requirements.txt"
 command = "python"
 args = ["-m", "shell"]
+workspace = "write"
 allow = ["*"]
 """
 # With an upstream, the local model reads no prompt ahead, which would take lavapipe minutes.
