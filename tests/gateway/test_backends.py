@@ -19,10 +19,15 @@ on_gpu = "GGML_BACKEND_PATH" in os.environ
 if "--list-devices" in sys.argv:
     for number, free in enumerate(driver.get("free", [])):
         print(f"  Vulkan{number}: Card (rev 2) (24000 MiB, {free} MiB free)")
+        print(f"0.1 D ggml_vulkan: {number} = Card | uma: {int(number == driver.get('integrated'))}", file=sys.stderr)
     os.abort() if driver.get("aborts") else sys.exit()
 (here / "arguments").write_text(" ".join(sys.argv))
 if on_gpu and driver.get("fails"):
     sys.exit("error: ErrorOutOfDeviceMemory")
+if on_gpu and driver.get("lost"):
+    print("srv decode() failed: vk::Queue::submit: ErrorDeviceLost", flush=True)
+if on_gpu and (driver.get("hangs") or driver.get("lost")):
+    __import__("time").sleep(600)
 given = dict(zip(sys.argv, sys.argv[1:]))
 slots = int(given["--parallel"])
 properties = {
@@ -76,6 +81,8 @@ async def test_the_layers_are_shared_among_the_gpus_whose_memory_sets_the_contex
     assert (check.status, check.detail) == ("ok", "33/33 layers on Card (rev 2), Card (rev 2), through Vulkan")
     assert "--gpu-layers 33 --tensor-split 8192,4096 --flash-attn auto" in arguments
     assert "chat-00001-of-00002.gguf" in arguments
+    *_, arguments = await started(free=[32768, 9216], integrated=0)
+    assert "--device Vulkan1 --gpu-layers 33 --tensor-split 8192 " in arguments
     status, *_ = await started(model={"context": 8192}, free=[9216, 5120])
     assert (status["context"], status["parallel"]) == (8192, 8)
 
@@ -87,6 +94,7 @@ async def test_the_layers_are_shared_among_the_gpus_whose_memory_sets_the_contex
         ({"free": [9000], "aborts": True}, "skipped", "was ended by signal 6"),
         ({"free": [1030]}, "skipped", "too little free memory"),
         ({"free": [9000], "fails": True}, "failed", "restart Ferry.\nThe local model's engine exited with status 1"),
+        ({"free": [9000], "lost": True}, "failed", "ErrorDeviceLost"),
         ({"free": [9000], "engine": {"devices": []}}, "skipped", "devices is empty"),
         ({"engine": {"devices": [3]}}, "skipped", "cannot use [engine] devices"),
     ],
@@ -96,6 +104,12 @@ async def test_a_gpu_that_cannot_be_used_leaves_the_model_on_the_cpu_and_says_wh
     assert (status["state"], status["backend"], status["context"]) == ("ready", "cpu", 8192)
     assert check.status == verdict and why in check.detail and why in status["why_cpu"]
     assert "--flash-attn off" in arguments and "--gpu-layers" not in arguments
+
+
+async def test_a_driver_that_hangs_while_the_model_loads_is_given_up(started, monkeypatch):
+    monkeypatch.setattr("ferry.gateway.engine.process.LOADING_SECONDS", 0)
+    status, check, _ = await started(free=[9000], hangs=True)
+    assert (status["state"], status["backend"], check.status) == ("ready", "cpu", "failed")
 
 
 async def test_a_missing_file_of_a_model_is_named(tmp_path):

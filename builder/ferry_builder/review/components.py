@@ -71,9 +71,13 @@ def components_of(image: BuiltImage) -> list[Component]:
             backend = pin.model_copy(update={"name": "ggml-vulkan"})
             found.append(_component("engine", backend, _purl("pypi", pin) + "#ggml-vulkan", ("MIT",), "engine:vulkan"))
     for model in image.project.models:
-        pin = max(context.pins(model.key), key=lambda pin: (pin.file.endswith(".safetensors"), pin.size or 0))
-        purl = _purl("huggingface" if isinstance(model.source, Hub) else "generic", pin)
-        found.append(_component("model", pin, purl, (pin.license,) if pin.license else (), f"model:{model.role}"))
+        pins = context.pins(model.key)
+        if not model.source.is_gguf:
+            pins = (max(pins, key=lambda pin: (pin.file.endswith(".safetensors"), pin.size or 0)),)
+        for pin in pins:
+            purl = _purl("huggingface" if isinstance(model.source, Hub) else "generic", pin)
+            purl += f"#{quote(pin.file)}" if len(pins) > 1 else ""
+            found.append(_component("model", pin, purl, (pin.license,) if pin.license else (), f"model:{model.role}"))
     return found
 
 

@@ -33,6 +33,9 @@ def describe(file: ReleaseFile) -> dict[str, Any]:
             )
         ) from None
     weights = {"chat": bundle.model, "embedding": bundle.embedding}
+    models = {role: each.source or each.path for role, each in weights.items() if each}
+    if bundle.model and bundle.model.projector:
+        models["projector"] = bundle.model.projector
     return {
         "name": manifest.name,
         "version": manifest.version,
@@ -44,7 +47,7 @@ def describe(file: ReleaseFile) -> dict[str, Any]:
             {"name": part.name, "size": part.size, "unpacked": part.unpacked, "carried": part in file.parts}
             for part in manifest.parts
         ],
-        "models": {role: each.source or each.path for role, each in weights.items() if each},
+        "models": models,
         "upstreams": [{"url": each.url, "model": each.model} for each in bundle.upstreams],
         "listens": f"{bundle.service.host}:{bundle.service.port}",
         "sandbox": bundle.service.sandbox,

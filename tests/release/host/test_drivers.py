@@ -35,6 +35,7 @@ def test_the_unit_opens_the_gpus_only_for_a_bundle_that_uses_them():
     opened = set(unit_text(Installation(None), 257, sandbox=True, gpu_groups=["render"]).splitlines())
     assert plain - opened == {"PrivateDevices=yes"}
     assert opened - plain == {
+        "After=systemd-modules-load.service nvidia-persistenced.service",
         "DevicePolicy=closed",
         "DeviceAllow=char-drm rw",
         "DeviceAllow=char-nvidia* rw",

@@ -20,9 +20,15 @@ from ferry.settings.layout import BACKENDS, DRIVERS, Layout
 log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 60
+# Past this, a driver is taken to hang. It reads 80 GB from a slow disk.
+LOADING_SECONDS = 1200
+# The engine outlives a GPU that is lost, and then fails every request.
+DEVICE_LOST = b"decode() failed: vk::"
 # While it serves. One crash may be chance, but a crash while it loads is not tried again.
 MOST_CRASHES = 2
 _DEVICE = re.compile(r"^  (Vulkan\d+): (.*) \((\d+) MiB, (\d+) MiB free\)$", re.MULTILINE)
+_INTEGRATED = re.compile(r"ggml_vulkan: (\d+) = .*\| uma: 1")
+_CHATTER = re.compile(r"^[\d.]+ [DI] .*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -121,10 +127,11 @@ class Backends:
         # In a container there is no such folder, and its runtime has put the driver in the usual places.
         if DRIVERS.exists():
             environment["VK_DRIVER_FILES"] = self._manifests()
+            environment["__EGL_VENDOR_LIBRARY_DIRS"] = str(DRIVERS / "egl")
         libraries = tuple(sorted(DRIVERS.glob("lib/*")))
         command, whole = server_command(self._layout, Backend("vulkan", environment, libraries))
         done = run(
-            [*command, "--list-devices"],
+            [*command, "--verbose", "--list-devices"],
             env=whole | {"VK_LOADER_DEBUG": "error"},
             cwd=self._layout.content / "engine",
             timeout=PROBE_SECONDS,
@@ -133,7 +140,12 @@ class Backends:
         )
         found = _DEVICE.findall(done.stdout)
         if done.returncode or not found:
-            raise FerryError(sentences(self._why_none(done.returncode), last_lines(done.stderr, 3)))
+            raise FerryError(sentences(self._why_none(done.returncode), last_lines(_CHATTER.sub("", done.stderr), 3)))
+        # An integrated GPU reports the host's memory as its own, and would only slow a card down.
+        integrated = (
+            [] if self._settings.devices else [f"Vulkan{number}" for number in _INTEGRATED.findall(done.stderr)]
+        )
+        found = [each for each in found if each[0] not in integrated] or found
         devices = tuple(Device(id_, name, int(total) << 20, int(free) << 20) for id_, name, total, free in found)
         return Backend("vulkan", environment, libraries, devices)
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ferry.gateway.chat import ChatRequest, Message
-from ferry.gateway.engine.backends import CPU, Backends
+from ferry.gateway.engine.backends import CPU, Backend, Backends
 from ferry.gateway.engine.gguf import Header, read_header
 from ferry.gateway.engine.prefix_cache import PrefixCache, ends_alike, shared_prefix
 from ferry.gateway.engine.process import Engine
@@ -218,7 +218,7 @@ class LocalRoute(Route):
             *("--model", str(self._path), "--ctx-size", str(context * slots), "--parallel", str(slots)),
             *("--threads", str(self.threads), "--reasoning", "auto" if self._settings.reasoning else "off"),
             *("--cache-ram", str(size.cache_mib), "--no-cache-idle-slots"),
-            *(_on_gpu(on_gpu) if on_gpu else _ON_CPU),
+            *(_on_gpu(on_gpu, self.backends.in_use) if on_gpu else _ON_CPU),
             *("--slot-save-path", str(self.engine.folder)),
             *(("--mmproj", str(self._projector)) if self._projector else ()),
         ]
@@ -249,13 +249,9 @@ class LocalRoute(Route):
         return planned
 
 
-def _on_gpu(planned: Offload) -> list[str]:
-    # The engine turns flash attention on where the device has it, and keeps its own larger batches.
+def _on_gpu(planned: Offload, backend: Backend) -> list[str]:
     return [
-        "--gpu-layers",
-        str(planned.layers),
-        "--tensor-split",
-        ",".join(map(str, planned.shares)),
-        "--flash-attn",
-        "auto",
+        *("--device", ",".join(each.id for each in backend.devices), "--gpu-layers", str(planned.layers)),
+        # The engine turns flash attention on where the device has it, and keeps its own larger batches.
+        *("--tensor-split", ",".join(map(str, planned.shares)), "--flash-attn", "auto"),
     ]

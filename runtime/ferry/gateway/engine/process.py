@@ -16,7 +16,7 @@ from typing import Literal
 import httpx
 
 from ferry.gateway.connection import Connection
-from ferry.gateway.engine.backends import CPU, Backends, server_command
+from ferry.gateway.engine.backends import CPU, DEVICE_LOST, LOADING_SECONDS, Backends, server_command
 from ferry.gateway.faults import ModelError, UnavailableError
 from ferry.gateway.wire import Json
 from ferry.i18n import sentences, t
@@ -36,7 +36,8 @@ class Engine:
         """Without `backends` it runs on the CPU."""
         self._backends = backends
         self.state: Literal["loading", "ready", "failed"] = "loading"
-        self.error = ""
+        self.error = ""  # The last, also once it runs again.
+        self._failed_at: float | None = None
         self.properties: Json = {}
         self.cpu_variant: str | None = None
         self.pid: int | None = None
@@ -90,7 +91,7 @@ class Engine:
 
     def status(self) -> Json:
         facts = {"cpu_variant": self.cpu_variant, "pid": self.pid, "restarts": max(self.starts - 1, 0)}
-        return {"state": self.state, "error": "" if self.state == "ready" else self.error, **facts}
+        return {"state": self.state, "error": self.error, "failed_at": self._failed_at, **facts}
 
     async def _supervise(self, arguments: Callable[[], Sequence[str]]) -> None:
         pause = 0.5
@@ -107,7 +108,8 @@ class Engine:
                     error=error,
                 )
             log.error("%s", self.error)
-            if self._backends and self._backends.in_use is not CPU:
+            self._failed_at = time.time()
+            if self._backends and self._on_gpu:
                 self._backends.crashed(self.error, loading=self.state != "ready")
                 if self.state != "ready":
                     continue  # Those who wait for the model get it on the CPU.
@@ -120,6 +122,10 @@ class Engine:
             self._ended = asyncio.Event()
             pause = 0.5 if time.monotonic() - began > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
             await asyncio.sleep(pause)
+
+    @property
+    def _on_gpu(self) -> bool:
+        return self._backends is not None and self._backends.in_use is not CPU
 
     def _fail(self, error: str) -> None:
         self.state, self.error = "failed", error
@@ -143,11 +149,13 @@ class Engine:
             preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
         )
         self.pid, self.starts = process.pid, self.starts + 1
-        loading = asyncio.create_task(self._await_loading(process.pid))
+        loading = asyncio.create_task(self._await_loading(process))
         output: deque[bytes] = deque(maxlen=16)
         try:
             while process.stdout and (written := await process.stdout.read(4096)):
                 output.append(written)
+                if self._on_gpu and DEVICE_LOST in b"".join(output):
+                    _abort(process)
             status = await process.wait()
         finally:
             loading.cancel()
@@ -165,8 +173,12 @@ class Engine:
         lines = [] if self.state == "ready" else b"".join(output).decode(errors="replace").splitlines()
         return "\n".join(([line for line in lines if re.search("error|fail", line)] or lines)[-4:])
 
-    async def _await_loading(self, pid: int) -> None:
+    async def _await_loading(self, process: asyncio.subprocess.Process) -> None:
+        pid, began = process.pid, time.monotonic()
         while True:
+            if self._on_gpu and time.monotonic() - began > LOADING_SECONDS:
+                _abort(process)
+                return
             with suppress(ModelError):
                 self.properties = await self.connection.fetch("props")
                 break
@@ -176,3 +188,9 @@ class Engine:
             self.cpu_variant = variant[1].decode() if variant else "generic"
         self.state = "ready"
         self._settled.set()
+
+
+def _abort(process: asyncio.subprocess.Process) -> None:
+    """Not SIGKILL, which would be explained as a lack of memory."""
+    with suppress(ProcessLookupError):
+        process.send_signal(signal.SIGABRT)

@@ -1,5 +1,6 @@
 """The host's GPU driver, found at each start. Its libraries must match its kernel module, so no image holds them."""
 
+import grp
 import json
 import os
 import re
@@ -16,6 +17,15 @@ _CACHED_LIBRARY = re.compile(rb"(?<=\0)/[^\0]+\.so[^\0/]*")
 
 def vulkan_manifests(root: Path = Path("/")) -> list[Path]:
     return [file for folder in _MANIFESTS for file in sorted(root.glob(f"{folder}/*.json"))]
+
+
+def gpu_groups() -> dict[str, int]:
+    """Those of this host that may open its GPUs, with their ids."""
+    found = {}
+    for name in ("render", "video"):
+        with suppress(KeyError):
+            found[name] = grp.getgrnam(name).gr_gid
+    return found
 
 
 def what_is_lacking(root: Path = Path("/")) -> str | None:
@@ -38,7 +48,12 @@ def library_folders(root: Path = Path("/")) -> list[Path]:
                 libraries.append(str(Path("/", manifest.parent.relative_to(root), named)))
     files = [root / library.lstrip("/") for library in libraries]
     # Debian reaches NVIDIA's through /etc/alternatives, so the folder that a link ends in counts too.
-    folders = {folder for file in files if file.exists() for folder in (file.parent.resolve(), file.resolve().parent)}
+    folders = {
+        folder
+        for file in files
+        if os.access(file, os.F_OK)
+        for folder in (file.parent.resolve(), file.resolve().parent)
+    }
     return sorted(folder for folder in folders if os.access(folder, os.R_OK | os.X_OK))
 
 
@@ -52,4 +67,6 @@ def driver_mounts(root: Path = Path("/")) -> list[str]:
         arguments += ["--ro-bind", folder, inside, "--symlink", inside, DRIVERS / f"lib/{number:03}"]
     for manifest in {file.name: file for file in reversed(vulkan_manifests(root))}.values():
         arguments += ["--ro-bind-try", manifest, DRIVERS / "vulkan" / manifest.name]
+    # Without a screen, NVIDIA's Vulkan is said to start through EGL.
+    arguments += ["--ro-bind-try", root / "usr/share/glvnd/egl_vendor.d", DRIVERS / "egl"]
     return [str(word) for word in arguments]

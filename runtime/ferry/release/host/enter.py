@@ -19,7 +19,7 @@ from ferry.i18n import t
 from ferry.process import SYSTEM_PATH
 from ferry.release.format.manifest import BUBBLEWRAP, MANIFEST, Interpreter, Manifest
 from ferry.release.host.certificates import merged_store
-from ferry.release.host.drivers import driver_mounts
+from ferry.release.host.drivers import driver_mounts, gpu_groups
 from ferry.release.host.launcher import through_loader
 from ferry.release.host.lifecycle import claim
 from ferry.release.host.mounts import PRISTINE, host_paths, mount_arguments
@@ -61,7 +61,7 @@ def enter(layout: Layout, warn: Callable[[str], None], *, tcp: bool, supervisor:
 
     # In a container, the image is the root already.
     system = layout.system
-    groups = _groups(owner)
+    groups = [*_groups(owner), *(gpu_groups().values() if settings.engine.uses_gpu else ())]
     if system != Path("/"):
         interpreter = Manifest.decode((release / MANIFEST).read_bytes()).interpreter
         drivers = driver_mounts() if settings.engine.uses_gpu else []

@@ -1,6 +1,5 @@
 """The host's systemd and its accounts."""
 
-import grp
 import pwd
 import re
 import shutil
@@ -11,6 +10,7 @@ from ferry.errors import FerryError
 from ferry.files import write_atomically
 from ferry.i18n import t
 from ferry.process import SYSTEM_PATH, run
+from ferry.release.host.drivers import gpu_groups
 from ferry.release.host.installation import SERVICE_USER, UNIT_FILE, Installation
 from ferry.release.host.unit import START_SECONDS, STOP_SECONDS, unit_text
 
@@ -43,9 +43,7 @@ def service_user(installation: Installation) -> pwd.struct_passwd:
 
 def write_unit(installation: Installation, *, sandbox: bool, gpu: bool) -> bool:
     """Return whether the unit changed."""
-    # A group that the host lacks would keep the service from starting.
-    groups = [group.gr_name for group in grp.getgrall() if group.gr_name in ("render", "video")] if gpu else None
-    text = unit_text(installation, version() or 0, sandbox=sandbox, gpu_groups=groups and sorted(set(groups)))
+    text = unit_text(installation, version() or 0, sandbox=sandbox, gpu_groups=list(gpu_groups()) if gpu else None)
     changed = not UNIT_FILE.exists() or UNIT_FILE.read_bytes() != text.encode()
     if changed:
         write_atomically(UNIT_FILE, text)

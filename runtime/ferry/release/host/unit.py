@@ -75,6 +75,7 @@ def unit_text(
         "[Unit]",
         "Description=Ferry agent",
         "After=network.target remote-fs.target",
+        *([] if gpu_groups is None else ["After=systemd-modules-load.service nvidia-persistenced.service"]),
         f"RequiresMountsFor={_quoted(installation.home)} {_quoted(layout.var)}",
         "",
         "[Service]",

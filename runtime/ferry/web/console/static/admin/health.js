@@ -36,7 +36,7 @@ function Service({ bundle, version, ready, uptime, tasks, sandbox, faults, warni
 
 function Models({ upstreams, model, embedding }) {
   const roles = [...upstreams.map((each) => [t("Upstream"), each]), [t("Local model"), model], [t("Embedding model"), embedding]];
-  const card = ([role, { model: name, name: chosen, groups, state, error, url: address, context, tool_calls, running, waiting, cpu_variant, restarts, last_contact, gpus, gpu_layers, why_cpu }]) => {
+  const card = ([role, { model: name, name: chosen, groups, state, error, url: address, context, tool_calls, running, waiting, cpu_variant, restarts, last_contact, gpus, gpu_layers, why_cpu, failed_at }]) => {
     const facts = [
       [t("Last contact"), last_contact && dateTime(last_contact, "medium")],
       [t("Role"), role],
@@ -49,8 +49,9 @@ function Models({ upstreams, model, embedding }) {
       [t("GPU"), gpus?.length ? t("{layers} layers on {names}", { layers: gpu_layers, names: gpus.map((gpu) => gpu.name).join(", ") }) : why_cpu],
       [t("CPU variant"), cpu_variant],
       [t("Restarts"), restarts],
+      [t("Last failure"), failed_at && `${dateTime(failed_at, "medium")} ${state === "ready" ? error : ""}`],
     ];
-    return html`<${Card} name=${name} state=${last_contact === null ? "unknown" : state} facts=${facts} error=${error} />`;
+    return html`<${Card} name=${name} state=${last_contact === null ? "unknown" : state} facts=${facts} error=${state !== "ready" && error} />`;
   };
   return html`
     <${Section} title=${t("Models")}>

@@ -182,6 +182,7 @@ export const chinese = {
   "Last 7 days": "最近 7 天",
   "Last contact": "最近联系",
   "Last day": "结束日期",
+  "Last failure": "最近一次故障",
   "Last used": "最近使用",
   "Latest runs": "最近的运行",
   "Light": "浅色",
