@@ -54,9 +54,10 @@ async def test_a_bundle_without_the_converter_says_so(tmp_path):
     ) as root:
         site = Site(tmp_path, root)
         site.bundle("[servers]")
-        sandboxes = Sandboxes(site.layout, load_settings(site.layout))
+        settings = load_settings(site.layout)
+        service = previews.Previews(site.layout, settings, Sandboxes(site.layout, settings))
         with pytest.raises(UsageError, match=previews.NO_CONVERTER):
-            await previews.Previews(sandboxes).of("ann", io.BytesIO(workbook_of([1])), "a.xlsx", 1)
+            await service.of("ann", io.BytesIO(workbook_of([1])), "a.xlsx", 1)
 
 
 @pytest.mark.parametrize("viewer", ["person", "model"])

@@ -48,7 +48,17 @@ def test_check_names_a_taken_port(yard, target, tmp_path):
 
 
 def test_the_installer_speaks_chinese_where_the_locale_does(yard, target, tmp_path):
-    command = ["env", "LC_ALL=zh_CN.UTF-8", "sh", yard.build(), "check", "--prefix", target.prefix, "--no-service"]
+    command = [
+        "env",
+        "LANGUAGE=",
+        "LC_ALL=zh_CN.UTF-8",
+        "sh",
+        yard.build(),
+        "check",
+        "--prefix",
+        target.prefix,
+        "--no-service",
+    ]
     shown = ok(run(*command))
     assert "通过     安装位置: " in shown and "跳过     systemd: 使用 --no-service 时不需要" in shown
     (tmp_path / "site.toml").write_text("[service]\nprot = 1\nkeep_releases = 'two'\n")
