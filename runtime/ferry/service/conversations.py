@@ -16,15 +16,15 @@ from ferry.gateway.choice import ModelChoice
 from ferry.i18n import Language, language_of_text, sentences, t
 from ferry.service import reports
 from ferry.service.accounts import Accounts
+from ferry.service.decisions import decision_on, too_late
 from ferry.service.memory import Memory
-from ferry.service.resending import differences, named_after, replaced_by, sent_before
+from ferry.service.resending import differences, holds_history, named_after, replaced_by, sent_before
 from ferry.service.tasks import Tasks
 from ferry.service.titles import one_line, title_for
 from ferry.settings.gateway import DEFAULT_MODEL
 from ferry.store.audit import Audit
 from ferry.store.conversations import Conversation, ConversationStore
 from ferry.store.events import (
-    ApprovalAsked,
     AssistantSaid,
     Call,
     Decided,
@@ -72,7 +72,7 @@ class Conversations:
         title = title_for(history[0][0]) if history else ""
         for conversation in self._store.titled(caller.name, title) if history else ():
             busy = self._tasks.is_running(conversation.id) or conversation.id in self._deleting
-            if not busy and _matches(await self._tasks.load(conversation), history):
+            if not busy and holds_history(await self._tasks.load(conversation), history):
                 return conversation
         conversation = self.create(caller, title)
         journal = self._tasks.journal(conversation)
@@ -272,7 +272,7 @@ class Conversations:
         ]
 
     async def decision(self, caller: Caller, approval: str) -> Decided | None:
-        return _decision_on(await self.load_approval(caller, approval), approval)
+        return decision_on(await self.load_approval(caller, approval), approval)
 
     def decide(
         self, caller: Caller, approval: str, approve: bool, reason: str = "", *, for_task: bool = False
@@ -282,8 +282,8 @@ class Conversations:
         self._tasks.admit()
         journal = self._tasks.journal(found)
         self._tasks.bring_to_rest(journal)
-        if earlier := _decision_on(journal, approval):
-            raise ConflictError(_too_late(earlier))
+        if earlier := decision_on(journal, approval):
+            raise ConflictError(too_late(earlier))
         owner, after = self._accounts.caller(found.user), journal.last
         asked = next(each for each in journal.undecided() if each.id == approval)
         covers = asked.can_cover if approve and for_task else None
@@ -396,32 +396,3 @@ class Conversations:
 
 def _title(text: str) -> str:
     return one_line(text[: LONGEST_TITLE * 4])[:LONGEST_TITLE]
-
-
-def _decision_on(journal: Journal, approval: str) -> Decided | None:
-    return next((each for each in journal.history if isinstance(each, Decided) and each.approval == approval), None)
-
-
-def _too_late(decision: Decided) -> str:
-    if decision.verdict == "approved":
-        return t("This call has been approved already, by {name}.", name=decision.by)
-    if decision.verdict == "expired":
-        return t("This approval has expired. Ask again if the call is still wanted.")
-    name = decision.by or "Ferry"
-    return t("This call has been rejected already, by {name}. Ask again if it is still wanted.", name=name)
-
-
-def _matches(journal: Journal, history: Sequence[Exchange]) -> bool:
-    stored: list[list[str]] = []
-    for event in journal.events:
-        if isinstance(event, UserSaid):
-            stored.append([event.text])
-        elif isinstance(event, AssistantSaid) and event.text and not event.calls:
-            stored[-1].append(event.text)
-        elif isinstance(event, ApprovalAsked):
-            # The client was sent a link, and never saw the answer that followed.
-            stored[-1].append("")
-    return len(stored) == len(history) and all(
-        said == asked and (not answers or "" in answers or answers[-1].strip() in answer)
-        for (said, *answers), (asked, answer) in zip(stored, history, strict=True)
-    )

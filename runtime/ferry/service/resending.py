@@ -1,4 +1,4 @@
-"""A message that comes again: repeated because its answer was lost, or edited to take an earlier one's place."""
+"""A message that comes again: repeated, edited to take an earlier one's place, or as a client's history."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ from ferry.errors import ConflictError
 from ferry.i18n import t
 from ferry.service.titles import title_for
 from ferry.store.conversations import Conversation
-from ferry.store.events import AssistantSaid, CallEnded, CallStarted, Decided, Event, UserAdded, UserSaid
+from ferry.store.events import ApprovalAsked, AssistantSaid, CallEnded, CallStarted, Decided, Event, UserAdded, UserSaid
 from ferry.store.journal import Journal
 
 NOT_UNDONE = t(
@@ -51,4 +51,20 @@ def _left_traces(events: Sequence[Event]) -> bool:
         or (isinstance(event, Decided) and event.verdict == "approved")
         or (isinstance(event, CallStarted) and event.covered_by)
         for event in events
+    )
+
+
+def holds_history(journal: Journal, history: Sequence[tuple[str, str]]) -> bool:
+    stored: list[list[str]] = []
+    for event in journal.events:
+        if isinstance(event, UserSaid):
+            stored.append([event.text])
+        elif isinstance(event, AssistantSaid) and event.text and not event.calls:
+            stored[-1].append(event.text)
+        elif isinstance(event, ApprovalAsked):
+            # The client was sent a link, and never saw the answer that followed.
+            stored[-1].append("")
+    return len(stored) == len(history) and all(
+        said == asked and (not answers or "" in answers or answers[-1].strip() in answer)
+        for (said, *answers), (asked, answer) in zip(stored, history, strict=True)
     )
