@@ -49,6 +49,10 @@ class Turns:
         """The most slots that one user holds. Unless it was given, all but an eighth."""
         return self._share or max(self.capacity - math.ceil(self.capacity / 8), 1)
 
+    def resize(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._advance()
+
     def has_share(self, user: str) -> bool:
         return sum(each.user == user for each in self.running) >= self.share
 

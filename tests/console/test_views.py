@@ -82,9 +82,22 @@ def views(visitor, model):
     visitor.answer.locator("summary", has_text="Asia/Shanghai").click()
     yield "approval"
     conversation = page.url
-    for tab in ("health", "tools", "skills", "folders", "people", "approvals", "feedback", "schedules", "audit"):
+    for tab in (
+        "health",
+        "usage",
+        "tools",
+        "skills",
+        "folders",
+        "people",
+        "approvals",
+        "feedback",
+        "schedules",
+        "audit",
+    ):
         visitor.open(f"admin/{tab}")
         expect(page.locator(".tabs [aria-current=true]")).to_have_attribute("href", f"#/admin/{tab}")
+        if tab == "usage":
+            page.locator(".chart").wait_for()
         yield tab
         if tab == "health":
             page.locator(".section").last.locator("header .button").click()

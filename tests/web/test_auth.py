@@ -19,7 +19,12 @@ OPEN = {
     "POST /api/setup",
     "POST /api/setup/account",
 }
-OPERATORS = {"POST /api/drain": None, "POST /api/setup-link": None, "POST /api/audit/release": {"action": "upgrade"}}
+OPERATORS = {
+    "POST /api/drain": None,
+    "POST /api/setup-link": None,
+    "POST /api/audit/release": {"action": "upgrade"},
+    "POST /api/reload": {"files": {}, "authorities": ""},
+}
 ADMINS = {
     "GET /api/users": None,
     "POST /api/users": {"name": "mallory", "admin": True},
@@ -28,6 +33,7 @@ ADMINS = {
     "POST /api/users/{name}/link": None,
     "GET /api/audit": None,
     "GET /api/audit.jsonl": None,
+    "GET /api/audit/verify": None,
     "POST /api/checks": None,
     "GET /api/index": None,
     "POST /api/index": None,
@@ -93,6 +99,10 @@ EACH_THEIR_OWN = {
     "GET /api/prompts": None,
     "POST /api/prompts/{server}/{name}": {},
     "GET /api/status": None,
+    "GET /api/usage": None,
+    "GET /api/usage.csv": None,
+    "GET /api/usage/today": None,
+    "GET /api/uses": None,
     "GET /metrics": None,
     "GET /v1/models": None,
     "GET /v1/models/{name}": None,

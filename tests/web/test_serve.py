@@ -13,8 +13,9 @@ from ferry.errors import FerryError, UsageError
 from ferry.release.host.socket import open_request, request
 from ferry.settings.secrets import Secrets
 from ferry.settings.service import ServiceSettings
-from ferry.web.listeners import tcp_listener, tls_context
+from ferry.web.listeners import tcp_listener
 from ferry.web.logs import LogFormat
+from ferry.web.tls import Certificate
 from tests.live import running
 from tests.sites import Site
 
@@ -32,8 +33,8 @@ def test_tls_is_served_on_the_port_and_the_socket_stays_plain(site):
 
 
 def test_a_bad_certificate_or_a_taken_port_names_the_setting(tmp_path):
-    with pytest.raises(UsageError, match=r"tls_certificate.*No such file"):
-        tls_context(ServiceSettings(tls_certificate=str(tmp_path / "a"), tls_key=str(tmp_path / "b")))
+    with pytest.raises(UsageError, match=r"tls_certificate.*is missing"):
+        Certificate(ServiceSettings(tls_certificate=str(tmp_path / "a"), tls_key=str(tmp_path / "b")))
     with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(FerryError, match=r"\[service\] port"):
         tcp_listener(ServiceSettings(port=other.getsockname()[1]), tmp_path / "site.toml")
 

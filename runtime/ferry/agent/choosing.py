@@ -42,7 +42,7 @@ def spec_of(tool: Tool) -> ToolSpec:
     return ToolSpec(tool.name, tool.description, tool.parameters)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chooser:
     """What the choices of all tasks share."""
 

@@ -32,9 +32,9 @@ class Fallback:
 
     @property
     def route(self) -> Route:
-        """The task's own, unless its user has lost the group that it is limited to."""
+        """The task's own, unless a reload has replaced it, or its user has lost the group that it is limited to."""
         if self._route not in (routes := self._routes()):
-            self._route = routes[0]
+            self._route = next((route for route in routes if route.key == self._route.key), routes[0])
         return self._route
 
     def _routes(self) -> list[Route]:

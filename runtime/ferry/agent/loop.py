@@ -38,7 +38,7 @@ LAST_TURN_SECONDS = 300
 SINGLE_CALLS_ROOM = Room(50_000, 50_000)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Agent:
     settings: Settings
     gateway: Gateway

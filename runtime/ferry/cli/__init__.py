@@ -16,10 +16,12 @@ from ferry.cli import (
     people,
     personal,
     releases,
+    reloading,
     schedules,
     skills,
     tools,
     tracing,
+    usage,
 )
 from ferry.cli.output import note
 from ferry.errors import FerryError
@@ -47,8 +49,10 @@ for _commands in (
     evals,
     tracing,
     audit,
+    usage,
     people,
     health,
+    reloading,
     backups,
     releases,
 ):

@@ -3,19 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any
 
 import typer
 
-from ferry.cli import output
+from ferry.cli import output, times
 from ferry.cli.client import Client
 from ferry.errors import UsageError
 from ferry.i18n import t
 
 _SHOWN = 100
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def register(app: typer.Typer) -> None:
@@ -35,9 +34,14 @@ def audit(
     ] = None,
     as_json: output.AsJson = False,
     as_lines: Annotated[bool, typer.Option("--jsonl", help="Export JSON Lines.")] = False,
+    verify: Annotated[bool, typer.Option("--verify", help="Check that no entry was changed or removed.")] = False,
+    seal: Annotated[str | None, typer.Option("--seal", metavar="SEAL", help="Verify against an earlier seal.")] = None,
 ) -> None:
     """List who did what, and when. It has every call, decision, sign-in and change, oldest first."""
-    span = {"since": _time("--since", since), "until": _time("--until", until)}
+    if verify or seal is not None:
+        _verify(seal, as_json)
+        return
+    span = {"since": times.moment("--since", since), "until": times.moment("--until", until)}
     newest_first: Iterator[str] = Client().lines("/api/audit.jsonl", user=user, tool=tool, **span)
     lines = list(islice(newest_first, limit or (None if as_json or as_lines else _SHOWN)))[::-1]
     if as_lines:
@@ -63,19 +67,21 @@ def _row(entry: dict[str, Any]) -> tuple[str, ...]:
     return (when, *named, output.shorten(detail, 80))
 
 
-def _time(option: str, text: str | None) -> str | None:
-    if text is None:
-        return None
-    try:
-        if ago := re.fullmatch(r"(\d+)\s*([smhdw])", text):
-            return (datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: int(ago[1])})).isoformat()
-        return datetime.fromisoformat(text).astimezone().isoformat()
-    except (ValueError, OverflowError):
-        raise UsageError(
-            t(
-                "{option}: {text!r} is not a time. Write 2026-05-01, '2026-05-01 14:00', or an age such as 30m, 2h or "
-                "7d.",
-                option=option,
-                text=text,
-            )
-        ) from None
+def _verify(seal: str | None, as_json: bool) -> None:
+    if seal is not None and not re.fullmatch(r"[0-9]{1,18}:[0-9a-f]*", seal := seal.strip().lower()):
+        raise UsageError(t("--seal: give it as `ferry audit --verify` printed it: a number, a colon and a digest."))
+    verdict = Client().get("/api/audit/verify", seal=seal)
+    if as_json:
+        output.print_json(verdict)
+    else:
+        lines = verdict["faults"] or [t("No entry was changed or removed, of {count:,}.", count=verdict["entries"])]
+        if verdict["pruned_through"]:
+            lines.append(t("Entries up to {entry} have gone for their age.", entry=verdict["pruned_through"]))
+        if late := verdict["linked_late"]:
+            lines.append(t("{count:,} are from an older release, and are covered from the upgrade on.", count=late))
+        if verdict["intact"]:
+            lines.append(t("Keep this seal outside the server, for --seal: {seal}", seal=verdict["seal"]))
+        for line in lines:
+            print(output.harmless(line))
+    if not verdict["intact"]:
+        raise typer.Exit(1)

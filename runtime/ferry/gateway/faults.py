@@ -37,3 +37,11 @@ class BusyError(FerryError):
 
 class PromptTooLongError(LimitError, _Refusal):
     """The prompt does not fit the context of the model whose turn it was."""
+
+
+class TokensUsedUpError(FerryError):
+    """The user has had their tokens for the day."""
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after

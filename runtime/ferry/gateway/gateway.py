@@ -24,6 +24,7 @@ from ferry.gateway.faults import (
     RejectedError,
     UnavailableError,
 )
+from ferry.gateway.metering import Meter
 from ferry.gateway.route import Route
 from ferry.gateway.upstreams.upstream import UpstreamRoute
 from ferry.gateway.wire import Json
@@ -43,39 +44,74 @@ _ROUNDS = 3
 _NOT_REHEARSED = t("not rehearsed: it needs the site")
 _NO_MODEL = Model(context=8192)
 _ANYONES = ModelChoice()
+_UNCOUNTED = Meter()
 
 
 class Gateway:
-    def __init__(self, layout: Layout, settings: Settings) -> None:
+    def __init__(self, layout: Layout, settings: Settings, meter: Meter = _UNCOUNTED) -> None:
+        self._layout, self._meter = layout, meter
         embedding = _weights(layout, settings.embedding, "embedding")
         self._embedder = Embedder(layout, embedding) if embedding else None
-        limit, vectors = settings.gateway.queue, VectorCache(self.embed, None) if embedding else None
-        self._upstreams = [UpstreamRoute(each, limit, vectors, settings.secrets.mask) for each in settings.upstreams]
-        self._unset = [reason for owner, reason in settings.unset.items() if owner.startswith("upstreams.")]
-        wanted = settings.gateway.local_fallback or not (settings.upstreams or self._unset)
-        chat = _weights(layout, settings.model, "chat") if wanted else None
-        self._local = (
-            LocalRoute(layout, chat, settings.model or _NO_MODEL, settings.engine, limit, vectors) if chat else None
-        )
-        self._temperature = settings.agent.temperature
-        self._introductions: list[asyncio.Task[None]] = []
+        self._vectors = VectorCache(self.embed, None) if embedding else None
+        self._upstreams: list[UpstreamRoute] = []
+        self._loaded: LocalRoute | None = None  # It stays in memory when the settings no longer want it.
+        self._background: set[asyncio.Task[None]] = set()
+        self._configure(settings, keep=False)
 
     async def start(self) -> None:
         """Returns at once: the models load behind it, and what needs one waits."""
-        if self._local:
-            self._local.start()
         if self._embedder:
             self._embedder.start()
-        self._introductions = [asyncio.create_task(upstream.introduce()) for upstream in self._upstreams]
+        self._start(but=[])
+
+    def apply(self, settings: Settings, *, new_trust: bool) -> None:
+        """A request that is under way ends on the upstream that it began with."""
+        upstreams, loaded = self._upstreams, self._loaded
+        self._configure(settings, keep=not new_trust)
+        self._start(but=[*upstreams, loaded])
+        for upstream in upstreams:
+            if upstream not in self._upstreams:
+                self._in_background(upstream.retire())
+
+    def _configure(self, settings: Settings, *, keep: bool) -> None:
+        """With `keep`, an upstream whose table is the same stays as it is."""
+        earlier, self._upstreams, limit = list(self._upstreams), [], settings.gateway.queue
+        for table in settings.upstreams:
+            route = next((each for each in earlier if keep and each.settings == table), None)
+            route = route or UpstreamRoute(table, limit, self._vectors, settings.secrets.mask)
+            if before := route if route in earlier else next((each for each in earlier if each.key == route.key), None):
+                earlier.remove(before)
+                route.take_over_from(before)
+            self._upstreams.append(route)
+        self._unset = [reason for owner, reason in settings.unset.items() if owner.startswith("upstreams.")]
+        wanted = settings.gateway.local_fallback or not (settings.upstreams or self._unset)
+        if wanted and not self._loaded and (chat := _weights(self._layout, settings.model, "chat")):
+            model = settings.model or _NO_MODEL
+            self._loaded = LocalRoute(self._layout, chat, model, settings.engine, limit, self._vectors)
+        self._local = self._loaded if wanted else None
+        self._temperature = settings.agent.temperature
+        for each in filter(None, (*self._upstreams, self._loaded)):
+            each.meter, each.queue.limit = self._meter, limit
+
+    def _start(self, but: Sequence[Route | None]) -> None:
+        if self._loaded and self._loaded not in but:
+            self._loaded.start()
+        for upstream in self._upstreams:
+            if upstream not in but:
+                self._in_background(upstream.introduce())
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        self._background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background.discard)
 
     async def loaded(self) -> None:
         """Waits until each engine is up or has failed."""
         await asyncio.gather(*(engine.wait() for engine in self._engines()), return_exceptions=True)
 
     async def close(self) -> None:
-        for task in self._introductions:
+        for task in self._background:
             task.cancel()
-        await asyncio.gather(*self._introductions, return_exceptions=True)
+        await asyncio.gather(*self._background, return_exceptions=True)
         await asyncio.gather(*(each.close() for each in self._upstreams), *(each.close() for each in self._engines()))
 
     @property
@@ -150,7 +186,8 @@ class Gateway:
             raise no_such_model(choice.name, names)
 
     def require_room(self, user: str, choice: ModelChoice) -> None:
-        """Raises: BusyError if a request of this user's would be turned away now."""
+        """Raises: BusyError or TokensUsedUpError, if a request of this user's would be turned away now."""
+        self._meter.admit(user)
         for route in self.routes(choice)[:1]:
             route.queue.displaced_by(user)
 
@@ -202,7 +239,7 @@ class Gateway:
         if self._upstreams:
             return NoModelAllowedError(t("Every model is limited to groups that you are not in. Ask an admin."))
         return UnavailableError(
-            t("There is no model. Name the site's gateway under [[upstreams]] in site.toml, and restart.")
+            t("There is no model. Name the site's gateway under [[upstreams]] in site.toml, and run `ferry reload`.")
         )
 
     async def _ask(
@@ -240,7 +277,7 @@ class Gateway:
         return [*working, *(each for each in upstreams if each.resting)]
 
     def _engines(self) -> list[Engine]:
-        return [model.engine for model in (self._local, self._embedder) if model]
+        return [model.engine for model in (self._loaded, self._embedder) if model]
 
     async def _check_local(self, local: LocalRoute) -> CheckResult:
         try:

@@ -12,6 +12,7 @@ from ferry.gateway.calls.judging import CUT_OFF, FaultyReplyError, judge, unfenc
 from ferry.gateway.calls.splitter import Splitter
 from ferry.gateway.chat import ChatRequest, Chunk, Completion, Message, Progress, Reasoning, Text, Usage
 from ferry.gateway.faults import ModelError, PromptTooLongError
+from ferry.gateway.metering import Meter, metered
 from ferry.gateway.profiles import Profile, profile_for
 from ferry.gateway.prompt import control_pattern, prepared
 from ferry.gateway.queue import FairQueue
@@ -36,6 +37,7 @@ class Route(ABC):
     pool: str | None = None  # The name that it is chosen by, and shares its load under.
     # Whether its server may be sent any schema. The engine makes a grammar of each.
     takes_whole_schemas = False
+    meter = Meter()
 
     def __init__(
         self, name: str, model: str, context: int, queue: FairQueue, chosen: ProfileName | None, *, vision: bool = False
@@ -65,6 +67,11 @@ class Route(ABC):
     async def count_tokens(self, text: str) -> int:
         return estimate_tokens(text)
 
+    def take_over_from(self, earlier: "Route") -> None:
+        """The same model under new settings. One queue holds both, so that together they keep to its concurrency."""
+        earlier.queue.resize(self.queue.capacity)
+        self.queue, self._thoughts = earlier.queue, earlier._thoughts
+
     def saw_stray_close(self) -> None:  # noqa: B027 - the engine sets thoughts apart itself
         """A reply ended a thought that it had not begun, or mentioned the tag."""
 
@@ -75,10 +82,14 @@ class Route(ABC):
         return {"running": len(self.queue.running), "waiting": len(self.queue.waiting)}
 
     async def chat(self, request: ChatRequest, *, probe: bool = False) -> AsyncGenerator[Chunk, None]:
+        self.meter.admit(request.user)
         with self.queue.join(request.user) as ticket:
+            waited = bool(ticket.position)
             while ticket.position or ticket.refusal:
                 yield Progress("queued", position=ticket.position)
                 await ticket.moved()
+            if waited:
+                self.meter.admit(request.user)
             async with aclosing(self._with_schemas(request, probe)) as chunks:
                 async for chunk in chunks:
                     if isinstance(chunk, Completion):
@@ -142,7 +153,7 @@ class Route(ABC):
         shown: list[Chunk]
         for attempt in range(1, ATTEMPTS + 1):
             reply = Splitter(watch_calls=bool(request.tools), starts_thinking=self.starts_thinking)
-            async with aclosing(_bounded(send(outgoing))) as pieces:
+            async with aclosing(_bounded(metered(send(outgoing), outgoing, self.model, self.meter))) as pieces:
                 async for piece in pieces:
                     if isinstance(piece, Ending):
                         ending = piece

@@ -74,7 +74,7 @@ class Network:
             return self._is_ferry(wanted)
         entries = ", ".join(f'"{entry}"' for entry in (*self._entries, wanted))
         fix = for_admins(
-            "To allow it, put this under [{owner}] in site.toml and restart Ferry: network = [{entries}]",
+            "To allow it, put this under [{owner}] in site.toml and run `ferry reload`: network = [{entries}]",
             owner=self._owner,
             entries=entries,
         )

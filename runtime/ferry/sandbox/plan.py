@@ -15,7 +15,7 @@ from ferry.sandbox.spec import CACHE, EMBEDDINGS, FOLDERS, HOME, INDEXES, SERVER
 from ferry.settings.layout import Layout
 from ferry.settings.load import Settings
 from ferry.settings.secrets import CALLER
-from ferry.settings.tools import Folder, Server
+from ferry.settings.tools import Folder, Grants, Server
 
 AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
 # These replace the image's own, under /etc.
@@ -25,6 +25,7 @@ ETC_FILES = {
     "hosts": "127.0.0.1 localhost ferry\n",
     "resolv.conf": "nameserver 127.0.0.1\n",
 }
+_ONLY_FOR_THE_GATE = {"allow", "guard", "ask", "deny", "repeatable", "trusted", "groups"}
 _IMAGE_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin")
 _NETWORK_ENV = {
     **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), PROXY_URL),
@@ -46,9 +47,13 @@ def etc_folder(layout: Layout) -> Path:
     return layout.cache / "sandbox-etc"
 
 
+def merged_authorities(layout: Layout) -> Path:
+    return layout.cache / "ca-certificates.crt"
+
+
 def authorities_file(layout: Layout) -> Path:
     """The certificate authorities to believe: with the host's and the site's, once `ferry serve` has merged them."""
-    merged = layout.cache / "ca-certificates.crt"
+    merged = merged_authorities(layout)
     return merged if merged.exists() else layout.system / AUTHORITIES.lstrip("/")
 
 
@@ -147,6 +152,15 @@ def environment(
         **spec.env,
         **own,
     }
+
+
+def made_from(owner: str, grants: Grants, settings: Settings) -> object:
+    """All in the settings that a running process of this owner depends on."""
+    folders = {
+        name: (each.path, each.access, each.groups) for name, each in settings.folders.items() if each.given_to(owner)
+    }
+    service = settings.service
+    return grants.model_dump(exclude=_ONLY_FOR_THE_GATE), folders, service.legacy_encoding, service.max_workspace_mb
 
 
 def working_folder(spec: SandboxSpec) -> str:

@@ -48,6 +48,10 @@ class Sandboxes:
             if not file.exists() or file.read_text(encoding="utf-8") != text:
                 write_atomically(file, text)
 
+    def apply(self, settings: Settings) -> None:
+        self._settings = settings
+        self._room.resize(settings.service.max_sandboxes)
+
     def when_full(self, reclaim: Callable[[str | None], bool]) -> None:
         """Register a way to make room: it starts to end an idle sandbox, one user's or anyone's, if it has one."""
         self._reclaimers.append(reclaim)

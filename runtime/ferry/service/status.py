@@ -37,7 +37,7 @@ class Contacts:
 def status_of(service: Service) -> dict[str, Any]:
     settings = service.settings
     warnings = [*settings.warnings, *settings.unset.values(), *map(str, service.skills.refused())]
-    warnings += [service.clock.doubt() or "", *service.notifier.failing.values()]
+    warnings += [service.reloader.warning(), service.clock.doubt() or "", *service.notifier.failing.values()]
     return settings.secrets.mask(
         {
             "bundle": settings.bundle.name,
@@ -49,6 +49,7 @@ def status_of(service: Service) -> dict[str, Any]:
             "gateway": service.gateway.status(),
             "servers": service.servers.status(),
             "sandbox": service.sandboxes.status(),
+            "settings": {"read_at": service.reloader.read_at, "needs_restart": service.reloader.needs_restart},
             "warnings": [warning for warning in warnings if warning],
         }
     )

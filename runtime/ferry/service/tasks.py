@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -51,6 +51,7 @@ class Tasks:
         rows: TaskStore,
         audit: Audit,
         accounts: Accounts,
+        on_end: Callable[[Journal, TaskEnded], None],
         *,
         lasting: bool,
     ) -> None:
@@ -60,6 +61,7 @@ class Tasks:
         self._rows = rows
         self._audit = audit
         self._accounts = accounts
+        self._on_end = on_end
         self._lasting = lasting
         self._running: dict[str, _Running] = {}
         # One journal for each conversation, for as long as anyone holds it.
@@ -201,6 +203,7 @@ class Tasks:
                 with suppress(DiskFullError):
                     journal.append(Noticed(text=UNREAD))
         journal.append(ending)
+        self._on_end(journal, ending)
         self.ended.set()
         self._suspended.discard(journal.id)
         self._watch_approvals(journal)

@@ -49,6 +49,8 @@ async def prune(service: "Service") -> None:
 async def _catch_up(service: "Service") -> None:
     service.database.disk.replenish()
     service.audit.save()
+    service.audit.log_seal()
+    service.usage.store.save()
 
 
 async def _tidy_after_last_run(service: "Service") -> None:

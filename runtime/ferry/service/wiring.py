@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from ferry.agent.choosing import Chooser
 from ferry.agent.loop import Agent
@@ -25,12 +26,14 @@ from ferry.service.memory import Memory, memory_tools
 from ferry.service.notify.notifier import Notifier
 from ferry.service.previews import Previews
 from ferry.service.ratings import Ratings
+from ferry.service.reloading import Reloader
 from ferry.service.schedules.scheduler import Scheduler
 from ferry.service.schedules.schedules import Schedules
 from ferry.service.schedules.timetable import Timetable
 from ferry.service.schedules.tools import schedule_tools
 from ferry.service.tasks import Tasks
 from ferry.service.upkeep import THROWAWAY, keep_up
+from ferry.service.usage import Ledger
 from ferry.settings.layout import Layout
 from ferry.settings.load import Settings, load_settings
 from ferry.store.audit import Audit
@@ -43,12 +46,13 @@ from ferry.store.ratings import RatingStore
 from ferry.store.schedules import ScheduleStore
 from ferry.store.site_passwords import SitePasswords
 from ferry.store.tasks import TaskStore
+from ferry.store.usage import UsageStore
 from ferry.store.workspaces import Workspaces, has_had_database
 from ferry.tools.funcs.source import Funcs
 from ferry.tools.gate import Gate
 from ferry.tools.mcp.servers import McpServers
 from ferry.tools.skills.source import Skills
-from ferry.tools.tool import Caller
+from ferry.tools.tool import Caller, Tool
 from ferry.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
@@ -74,9 +78,11 @@ class Service:
         self.audit = Audit(self.database, settings.secrets)
         self.accounts = Accounts(self.database, self.audit, groups_in(settings))
         self.workspaces = Workspaces(layout.workspaces, layout.versions, self.database, settings.service)
-        self.gateway = Gateway(layout, settings)
-
         self.sandboxes = Sandboxes(layout, settings)
+        timetable = Timetable(self.sandboxes.timezone)
+        self.usage = Ledger(settings, UsageStore(self.database), self.accounts, timetable.zone)
+        self.gateway = Gateway(layout, settings, self.usage)
+
         self.indexes = Indexes(layout, settings, self.sandboxes)
         self.previews = Previews(layout, settings, self.sandboxes)
         self.funcs = Funcs(layout, settings, self.sandboxes)
@@ -87,22 +93,44 @@ class Service:
 
         self.memory = Memory(Memories(self.database), self.audit, enabled=settings.agent.memory)
         self.site_passwords = SitePasswords(self.database, layout.password_key)
-        timetable = Timetable(self.sandboxes.timezone)
         scheduled = ScheduleStore(self.database)
         self.schedules = Schedules(settings, scheduled, timetable, self.toolbox, self.gateway, self.audit)
-        personal = [*memory_tools(self.memory), *schedule_tools(self.schedules, settings.notify)]
 
-        chooser = Chooser(settings, self.toolbox, self.skills, self.matcher, self.workspaces, personal)
+        chooser = Chooser(settings, self.toolbox, self.skills, self.matcher, self.workspaces, self._personal_tools())
         gate = Gate(settings, self.toolbox, self.workspaces, self.audit, self.site_passwords)
         self.agent = Agent(settings, self.gateway, gate, chooser, self.workspaces)
         self.store = ConversationStore(self.database)
-        self.tasks = Tasks(self.agent, self.store, TaskStore(self.database), self.audit, self.accounts, lasting=lasting)
+        self.tasks = Tasks(
+            self.agent,
+            self.store,
+            TaskStore(self.database),
+            self.audit,
+            self.accounts,
+            partial(self.usage.count_uses, self.toolbox),
+            lasting=lasting,
+        )
         self.conversations = Conversations(self.agent, self.tasks, self.store, self.accounts, self.memory, self.audit)
         self.ratings = Ratings(self.conversations, RatingStore(self.database), self.store.note_change)
         self.notifier = Notifier(layout, settings, Outbox(self.database), self.workspaces)
         self.scheduler = Scheduler(
             scheduled, timetable, self.conversations, self.tasks, self.store, self.notifier, self.audit
         )
+
+        self.reloader = Reloader(self)
+
+    def apply(self, settings: Settings, *, new_trust: bool) -> None:
+        """Hand every part the settings of a reload. `new_trust` says that the certificate authorities have changed."""
+        self.settings = self.agent.settings = self.agent.chooser.settings = settings
+        self.memory.enabled = settings.agent.memory
+        self.agent.chooser.personal_tools = self._personal_tools()
+        self.workspaces.apply(settings.service)
+        for part in (self.usage, self.sandboxes, self.skills, self.toolbox, self.agent.gate, self.notifier):
+            part.apply(settings)
+        for connecting in (self.gateway, self.funcs, self.servers):
+            connecting.apply(settings, new_trust=new_trust)
+
+    def _personal_tools(self) -> list[Tool]:
+        return [*memory_tools(self.memory), *schedule_tools(self.schedules, self.settings.notify)]
 
     @property
     def ready(self) -> bool:
@@ -116,12 +144,13 @@ class Service:
         await self.tasks.drain()
 
     async def forget(self, user: str) -> None:
-        """Delete all that a user leaves behind, but for the audit log, so that a namesake starts afresh."""
+        """Delete all that a user leaves behind, but for the audit log and the totals, so a namesake starts afresh."""
         await self.conversations.delete_of_user(user)
         for source in self.toolbox.sources:
             await source.forget(user)
         await asyncio.to_thread(self.sandboxes.forget, user)
         await self.workspaces.remove(user)
+        self.usage.forget(user)
 
     @asynccontextmanager
     async def throwaway_user(self) -> AsyncIterator[Caller]:
@@ -141,6 +170,7 @@ async def open_service(layout: Layout, *, lasting: bool = True) -> AsyncIterator
     async with AsyncExitStack() as stack:
         stack.callback(service.database.close)
         stack.callback(service.audit.save)
+        stack.callback(service.usage.store.save)
         stack.push_async_callback(service.sandboxes.close)
         stack.push_async_callback(service.gateway.close)
         await service.gateway.start()

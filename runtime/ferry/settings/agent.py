@@ -1,4 +1,4 @@
-"""Settings of the agent's loop, and what single users may do unattended."""
+"""Settings of the agent's loop, and of single users and groups."""
 
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -39,3 +39,8 @@ class UserSettings(Table):
     # Globs on whole tool names, such as "mcp_files__write_*".
     allow: tuple[str, ...] = ()
     email: MailAddress | None = None
+    tokens_per_day: PositiveInt | None = None
+
+
+class GroupSettings(Table):
+    tokens_per_day: PositiveInt | None = None  # For each member.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ferry.settings.agent import AgentSettings, UserSettings
+from ferry.settings.agent import AgentSettings, GroupSettings, UserSettings
 from ferry.settings.build import Identity, Mirrors, System
 from ferry.settings.checks import Check
 from ferry.settings.gateway import EngineSettings, GatewaySettings, Model, Upstream, Weights
@@ -31,6 +31,7 @@ class Bundle(Table):
     servers: dict[Name, Server] = Field(default_factory=dict)
     folders: dict[Name, Folder] = Field(default_factory=dict)
     users: dict[str, UserSettings] = Field(default_factory=dict)
+    groups: dict[str, GroupSettings] = Field(default_factory=dict)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     checks: tuple[Check, ...] = ()
 

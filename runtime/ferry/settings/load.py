@@ -11,7 +11,7 @@ from ferry.errors import UsageError
 from ferry.i18n import t
 from ferry.settings.bundle import Bundle
 from ferry.settings.layout import Layout
-from ferry.settings.parsing import parse, read_text, read_toml
+from ferry.settings.parsing import Read, parse, read_if_there, read_text, read_toml
 from ferry.settings.secrets import PLACEHOLDER, Secrets, UnsetError
 
 Data = dict[str, Any]
@@ -44,10 +44,10 @@ class Settings(Bundle):
     secrets: Secrets = Field(default_factory=Secrets, exclude=True, repr=False)
 
 
-def load_settings(layout: Layout) -> Settings:
-    """Raises: UsageError naming the file, the key and the fix."""
+def load_settings(layout: Layout, read: Read = read_if_there) -> Settings:
+    """`read` gives the site's own files. Raises: UsageError naming the file, the key and the fix."""
     built = json.loads(read_text(layout.bundle_file))
-    site = read_toml(layout.site_file) if layout.site_file.exists() else {}
+    site = read_toml(layout.site_file, read)
     warnings = _drop_absent_servers(site, built, layout.site_file)
     _refuse_build_keys(site, layout.site_file)
     data = _merge(built, site)
@@ -62,14 +62,15 @@ def load_settings(layout: Layout) -> Settings:
         if any(found["default"] is None for argument in server.args for found in PLACEHOLDER.finditer(argument))
     ]
 
-    secrets = Secrets.read(layout.secrets_file)
+    secrets = Secrets.parse(read(layout.secrets_file) or "")
     unset = _fill(data, secrets, layout.secrets_file)
     for table, key in _FILES:
         if key in data.get(table, {}):
             data[table][key] = str(layout.etc / data[table][key])
     if "instructions" in site.get("agent", {}):
         name = data["agent"]["instructions"]
-        instructions = read_text(layout.etc / name) if name else ""
+        if (instructions := read(layout.etc / name) if name else "") is None:
+            raise UsageError(t("agent.instructions: {path} is missing.", path=layout.etc / name))
     else:
         instructions = read_text(layout.content / "instructions.md") if bundle.agent.instructions else ""
     extra = {"instructions": instructions.strip(), "warnings": warnings, "unset": unset, "secrets": secrets}
@@ -148,4 +149,6 @@ def _fill(data: Data, secrets: Secrets, origin: Path) -> dict[str, str]:
 
 def _not_set(owner: str, state: str, name: str, origin: Path) -> str:
     facts = {"owner": owner, "state": state, "name": name, "origin": origin}
-    return t("{owner} {state} because ${{{name}}} is not set. Add {name}=… to {origin} and restart.", **facts)
+    return t(
+        "{owner} {state} because ${{{name}}} is not set. Add {name}=… to {origin} and run `ferry reload`.", **facts
+    )

@@ -1,8 +1,9 @@
 """Turning a TOML file into a typed table, with errors that a person can act on."""
 
 import difflib
+import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -14,6 +15,8 @@ from ferry.i18n import joined, t
 from ferry.i18n.fields import complaint
 
 T = TypeVar("T", bound=BaseModel)
+# A file's text, or None where there is none.
+Read = Callable[[Path], str | None]
 
 # pydantic words these in Python's terms.
 _IN_TOML_TERMS = {
@@ -31,18 +34,27 @@ _IN_TOML_TERMS = {
 }
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding=encoding)
     except UnicodeDecodeError:
         raise UsageError(t("{path} is not UTF-8. Save it as UTF-8.", path=path)) from None
     except OSError as error:
         raise UsageError(t("{path} cannot be read: {strerror}.", path=path, strerror=error.strerror)) from None
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_if_there(path: Path) -> str | None:
+    return read_text(path) if path.exists() else None
+
+
+def read_pem(path: Path) -> str | None:
+    """Byte for byte: the notes between its blocks may be in any encoding."""
+    return read_text(path, "latin-1") if os.access(path, os.F_OK, effective_ids=True) else None
+
+
+def read_toml(path: Path, read: Read = read_text) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(read(path) or "")
     except tomllib.TOMLDecodeError as error:
         raise UsageError(t("{path} is not valid TOML: {error}.", path=path, error=error)) from None
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from dotenv import dotenv_values
 
 from ferry.i18n import changed
-from ferry.settings.parsing import read_text
+from ferry.settings.parsing import read_if_there
 
 T = TypeVar("T")
 
@@ -28,21 +28,32 @@ class UnsetError(Exception):
 
 class Secrets:
     def __init__(self, values: Mapping[str, str] | None = None) -> None:
-        self._values = dict(values or {})
-        self._names = {
-            spelling: name
-            for name, value in self._values.items()
-            if len(value) >= SHORTEST_MASKED
-            for spelling in (value, json.dumps(value)[1:-1], quote(value, safe=""))
-        }
-        self._pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
+        self._names: dict[str, str] = {}
+        self._learn(values or {})
 
     @classmethod
     def read(cls, path: Path) -> "Secrets":
-        if not path.exists():
-            return cls()
-        values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+        return cls.parse(read_if_there(path) or "")
+
+    @classmethod
+    def parse(cls, text: str) -> "Secrets":
+        values = dotenv_values(stream=io.StringIO(text), interpolate=False)
         return cls({name: value for name, value in values.items() if value})
+
+    def take(self, newer: "Secrets") -> None:
+        """The old values stay masked: they may still be valid, and a call that began earlier may quote one."""
+        self._learn(newer._values)
+
+    def _learn(self, values: Mapping[str, str]) -> None:
+        self._values = dict(values)
+        self._names |= {
+            spelling: name
+            for name, value in values.items()
+            if len(value) >= SHORTEST_MASKED
+            for spelling in (value, json.dumps(value)[1:-1], quote(value, safe=""))
+        }
+        # An empty pattern would match everywhere.
+        self._pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))) or "(?!)")
 
     def fill(self, data: T) -> T:
         """Raises: UnsetError."""

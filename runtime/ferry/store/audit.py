@@ -1,4 +1,4 @@
-"""Who did what, when, and how it ended. Entries are only ever added."""
+"""Who did what, when, and how it ended. Entries are only ever added, and pruned from the oldest on."""
 
 import json
 import logging
@@ -10,19 +10,23 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import case, func, insert, or_, select
+from sqlalchemy import case, delete, func, or_, select
 
 from ferry.errors import DiskFullError
 from ferry.settings.secrets import Secrets
+from ferry.store import audit_chain
+from ferry.store.audit_chain import Seal, Verdict
 from ferry.store.credentials import without_credentials
 from ferry.store.database import Database
 from ferry.store.schema import audit
 from ferry.store.storable import storable
+from ferry.store.usage import FERRY
 
 log = logging.getLogger("ferry.audit")
 
 # Entries that wait for room on the disk. Past this many, the oldest are only in the system's journal.
 MOST_UNSAVED = 10_000
+_PRUNED_AT_ONCE = 200
 
 
 class AuditEntry(BaseModel, frozen=True):
@@ -43,6 +47,10 @@ class Audit:
         self._secrets = secrets
         self.counts: Counter[tuple[str, str]] = Counter()  # Since the start, by action and outcome.
         self._unsaved: deque[dict[str, Any]] = deque(maxlen=MOST_UNSAVED)
+        self._logged_seal = Seal()
+        with suppress(DiskFullError), database.begin_even_if_full() as connection:
+            if late := audit_chain.link_the_rest(connection):
+                audit_chain.append(connection, [_own_entry(audit_chain.LINKED_LATE, {"entries": late})])
 
     def record(
         self,
@@ -70,8 +78,42 @@ class Audit:
         if self._unsaved:
             with suppress(DiskFullError):
                 with self._database.begin(durable=False) as connection:
-                    connection.execute(insert(audit), list(self._unsaved))
+                    audit_chain.append(connection, self._unsaved)
                 self._unsaved.clear()
+
+    def log_seal(self) -> None:
+        """The system's journal is a record that whoever can write the database may not be able to change."""
+        with self._database.read() as connection:
+            seal = audit_chain.head_of(connection)
+        if seal != self._logged_seal:
+            self._logged_seal = seal
+            log.info("The audit log's seal is %s", seal)
+
+    def verify(self, kept: Seal | None = None) -> Verdict:
+        """Reads the whole log."""
+        with self._database.read() as connection:
+            connection.exec_driver_sql("BEGIN")
+            return audit_chain.verify(connection, kept)
+
+    def prune(self, before: float) -> None:
+        """Delete the entries up to the first that is not older than `before`. For a thread."""
+        with self._database.read() as connection:
+            start, head = audit_chain.start_of(connection), audit_chain.head_of(connection)
+            kept = select(func.coalesce(func.min(audit.c.id), head.entry + 1)).where(audit.c.at >= before)
+            older = select(audit.c.id, audit.c.digest).where(audit.c.id < kept.scalar_subquery())
+            last = connection.execute(older.order_by(audit.c.id.desc()).limit(1)).first()
+        if last is None:
+            return
+        if last.id > start.entry:
+            # First, so that the log verifies at every moment.
+            with self._database.begin_even_if_full() as connection:
+                detail = {"through": last.id, "digest": last.digest}
+                audit_chain.append(connection, [_own_entry(audit_chain.PRUNED, detail)])
+        batch = select(audit.c.id).where(audit.c.id <= last.id).limit(_PRUNED_AT_ONCE)
+        while True:
+            with self._database.begin_even_if_full(durable=False) as connection:
+                if not connection.execute(delete(audit).where(audit.c.id.in_(batch))).rowcount:
+                    return
 
     def entries(
         self,
@@ -114,6 +156,11 @@ class Audit:
             )
             for row in rows
         ]
+
+
+def _own_entry(action: str, detail: dict[str, Any]) -> dict[str, Any]:
+    entry = {"user": FERRY, "action": action, "tool": None, "outcome": "ok", "conversation": None}
+    return entry | {"at": time.time(), "detail": json.dumps(detail)}
 
 
 def _fit_to_keep(tool: str | None, detail: dict[str, Any]) -> dict[str, Any]:

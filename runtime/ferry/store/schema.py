@@ -126,6 +126,30 @@ audit = Table(
     Column("outcome", Text, nullable=False),
     Column("conversation", Text),
     Column("detail", Text, nullable=False),
+    Column("digest", Text),  # Null where a release before format 5 wrote it, until the next start.
+)
+
+# One row: the audit log's last entry.
+audit_head = Table(
+    "audit_head", metadata, Column("entry", Integer, nullable=False), Column("digest", Text, nullable=False)
+)
+
+# A day is the site's, as YYYY-MM-DD. The groups are the user's at the time of the request, as a JSON array.
+model_usage = Table(
+    "model_usage",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("day", "user", "groups", "model")),
+    *(
+        Column(name, Integer, nullable=False)
+        for name in ("requests", "prompt_tokens", "completion_tokens", "cached_tokens", "failed", "estimated")
+    ),
+)
+
+tool_usage = Table(
+    "tool_usage",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("day", "user", "kind", "name")),
+    *(Column(name, Integer, nullable=False) for name in ("uses", "failed")),
 )
 
 # A trigger deletes a user's rows with the user, also in a release that does not know this table.

@@ -43,18 +43,21 @@ class Gate:
     def __init__(
         self, settings: Settings, toolbox: Toolbox, workspaces: Workspaces, audit: Audit, passwords: SitePasswords
     ) -> None:
-        self._settings = settings
         self._toolbox = toolbox
         self._workspaces = workspaces
         self._audit = audit
         self._passwords = passwords
-        self._consent = Consent(settings, toolbox, workspaces)
+        self.apply(settings)
+
+    def apply(self, settings: Settings) -> None:
+        self._settings = settings
+        self._consent = Consent(settings, self._toolbox, self._workspaces)
 
     async def settle(self, journal: Journal, now: Circumstances, room: Room) -> None:
         """Take the open calls to their results in their order, as far as the first that waits for approval."""
         valid: set[tuple[str, str]] = set()
         while calls := journal.open_calls():
-            tools, context = now()
+            (tools, context), judged_by = now(), self._settings
             # All are judged before any runs, so that a person is asked about them together.
             waiting = {approval.call.id for approval in journal.undecided()}
             cleared = {
@@ -68,7 +71,10 @@ class Gate:
             batch = self._next_batch(journal.open_calls(), set(cleared), tools)
             if not batch:
                 return
-            runs = [self._run(journal, call, tools[call.tool], cleared[call.id], context, now, room) for call in batch]
+            since = partial(self._unless_reloaded, judged_by, now)
+            runs = [
+                self._run(journal, call, tools[call.tool], cleared[call.id], context, since, room) for call in batch
+            ]
             for failure in await asyncio.gather(*runs, return_exceptions=True):
                 if failure is not None:
                     raise failure
@@ -84,6 +90,11 @@ class Gate:
                 self._end(journal, call, Outcome(cut_off, "unknown"))
             else:
                 self._end(journal, call, Outcome(t("The call was not run: {why}", why=why), "denied"))
+
+    def _unless_reloaded(self, judged_by: Settings, now: Circumstances) -> tuple[Mapping[str, Tool], CallContext]:
+        """No tool is the same one under other settings, so a call that has not begun is judged again."""
+        tools, context = now()
+        return tools if self._settings is judged_by else {}, context
 
     def _is_independent(self, tool: Tool) -> bool:
         return is_independent(tool, self._settings.folders.values())

@@ -10,6 +10,9 @@ from ferry.tools.tool import Caller, Tool, ToolSource
 class Toolbox:
     def __init__(self, settings: Settings, sources: Sequence[ToolSource]) -> None:
         self.sources = sources
+        self.apply(settings)
+
+    def apply(self, settings: Settings) -> None:
         self._users = settings.users
 
     def visible(self, caller: Caller) -> dict[str, Tool]:

@@ -21,6 +21,7 @@ from ferry.web.api import (
     schedules,
     session,
     skills,
+    usage,
 )
 from ferry.web.errors import DOCUMENTED, handle_errors
 from ferry.web.metrics import MeasureRequests, registry_of
@@ -70,6 +71,7 @@ def create_app(service: Service, address: str, operator_token: str) -> FastAPI:
         session,
         people,
         audit,
+        usage,
     ):
         app.include_router(routes.router, prefix="/api")
     app.include_router(health.router)

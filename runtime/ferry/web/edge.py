@@ -1,6 +1,7 @@
 """What every request passes before its route: the proxy's word, the sub-path, the body's limits, the safety headers."""
 
 import json
+from collections.abc import Callable
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -38,12 +39,18 @@ def from_trusted_proxy(scope: Scope) -> bool:
 
 
 class Edge:
-    def __init__(self, app: ASGIApp, settings: ServiceSettings) -> None:
-        self._app = ProxyHeadersMiddleware(app, [str(each) for each in settings.trusted_proxies])  # type: ignore[arg-type]
+    def __init__(self, app: ASGIApp, settings: Callable[[], ServiceSettings]) -> None:
+        self._routes, self._in_force = app, settings
+        self._apply(settings())
+
+    def _apply(self, settings: ServiceSettings) -> None:
+        self._app = ProxyHeadersMiddleware(self._routes, [str(each) for each in settings.trusted_proxies])  # type: ignore[arg-type]
         self._settings = settings
         self._pacing = Pacing(settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if (settings := self._in_force()) is not self._settings:
+            self._apply(settings)
         # Decided now, while the address is still the peer's and not what X-Forwarded-For says.
         if client := scope.get("client"):
             scope[_PROXIED] = any(ip_address(client[0]) in network for network in self._settings.trusted_proxies)

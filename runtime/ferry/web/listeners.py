@@ -3,12 +3,11 @@
 import errno
 import os
 import socket
-import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ferry.errors import FerryError, UsageError
+from ferry.errors import FerryError
 from ferry.i18n import t
 from ferry.release.host.socket import short_address
 from ferry.settings.service import ServiceSettings
@@ -52,26 +51,6 @@ def tcp_listener(settings: ServiceSettings, site_file: Path) -> socket.socket:
     # Connections inherit this; without it each small piece of a stream may wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def tls_context(settings: ServiceSettings) -> ssl.SSLContext | None:
-    if settings.tls_certificate is None:
-        return None
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        # With no password given, OpenSSL would wait at the terminal for one.
-        context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
-    except OSError as error:
-        raise UsageError(
-            t(
-                "service.tls_certificate: {tls_certificate} with {tls_key}: {strerror}. They must be a matching pair "
-                "in PEM, with no passphrase, that the service's user can read.",
-                tls_certificate=settings.tls_certificate,
-                tls_key=settings.tls_key,
-                strerror=error.strerror,
-            )
-        ) from None
-    return context
 
 
 def address_of(settings: ServiceSettings, port: int) -> str:

@@ -1,4 +1,4 @@
-"""The figures at /metrics. Any key may read them, so no label names a user, a tool or a server."""
+"""The figures at /metrics. Any key may read them, so only an admin's have a label that names anyone."""
 
 import time
 from collections import Counter as Tally
@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ferry.service.usage import Ledger
 from ferry.service.wiring import Service
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
@@ -19,6 +20,28 @@ def registry_of(service: Service) -> CollectorRegistry:
     ProcessCollector(registry=registry)
     registry.register(_ServiceFigures(service))
     return registry
+
+
+class UsageFigures(Collector):
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def collect(self) -> Iterator[Metric]:
+        for by in ("user", "group", "model"):
+            requests = CounterMetricFamily(f"ferry_usage_{by}_requests", f"Sent to models, by {by}.", labels=[by])
+            failures = CounterMetricFamily(f"ferry_usage_{by}_failures", "Those with no whole reply.", labels=[by])
+            tokens = CounterMetricFamily(f"ferry_usage_{by}_tokens", f"Tokens, by {by}.", labels=[by, "kind"])
+            for (kind, name), figures in self._ledger.since_start.items():
+                if kind == by:
+                    requests.add_metric([name], figures["requests"])
+                    failures.add_metric([name], figures["failed"])
+                    for part in ("prompt", "completion"):
+                        tokens.add_metric([name, part], figures[f"{part}_tokens"])
+            yield from (requests, failures, tokens)
+        today = GaugeMetricFamily("ferry_usage_today_tokens", "Since the site's midnight.", labels=["user"])
+        for user, spent in self._ledger.spent_today().items():
+            today.add_metric([user], spent)
+        yield today
 
 
 class _ServiceFigures(Collector):

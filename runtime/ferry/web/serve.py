@@ -24,8 +24,9 @@ from ferry.settings.load import load_settings
 from ferry.store.disk import NO_ROOM
 from ferry.web.app import create_app
 from ferry.web.edge import Edge
-from ferry.web.listeners import address_of, notify_systemd, tcp_listener, tls_context, unix_listener
+from ferry.web.listeners import address_of, notify_systemd, tcp_listener, unix_listener
 from ferry.web.logs import start_logging
+from ferry.web.tls import Certificate
 
 log = logging.getLogger("ferry.web")
 _SECONDS_FOR_LAST_REQUESTS = 3
@@ -40,12 +41,15 @@ async def listening(service: Service, *, tcp: bool = True) -> AsyncIterator[str]
     """Serve on the Unix socket and, unless told not to, on the port. Yields the console's address."""
     layout, settings = service.layout, service.settings.service
     async with AsyncExitStack() as stack:
-        tls = tls_context(settings) if tcp else None
+        tls = None
+        if tcp:
+            certificate = Certificate(settings)
+            tls, service.reloader.check_certificate = certificate.context, certificate.check
         port = stack.enter_context(tcp_listener(settings, layout.site_file)) if tcp else None
         if port:
             service.sandboxes.own_port = port.getsockname()[1]
         address = address_of(settings, service.sandboxes.own_port)
-        service.notifier.link_to(settings.public_url or address)
+        service.notifier.link_to(address)
 
         # The service's user namespace shows root and every other account as the same nobody, so the socket's peer
         # proves nothing. Being able to read this file does.
@@ -56,7 +60,7 @@ async def listening(service: Service, *, tcp: bool = True) -> AsyncIterator[str]
 
         routes = create_app(service, address, token)
         stack.push_async_callback(routes.state.contacts.close)
-        app = Edge(routes, settings)
+        app = Edge(routes, lambda: service.settings.service)
         if port:
             await stack.enter_async_context(_serving(app, port, tls))
         await stack.enter_async_context(_serving(app, stack.enter_context(unix_listener(layout.socket)), None))
@@ -98,6 +102,8 @@ async def serve(layout: Layout, *, tcp: bool) -> None:
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
     start_logging(load_settings(layout).secrets)
     async with open_service(layout, lasting=tcp) as service, listening(service, tcp=tcp) as address:
+        # These learn what a reload adds.
+        start_logging(service.settings.secrets)
         # What has been loaded stays, and looking through it at each full collection stalls every request.
         gc.freeze()
         bundle = service.settings.bundle

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -38,7 +37,7 @@ class Confinement:
             raise UsageError(
                 f"The model could use tools without asking that reach past its workspace: "
                 f"{'; '.join(dict.fromkeys(reaching.values()))}. Put them under `ask` or `deny` in site.toml, or limit "
-                f"them to `groups`, and restart. To let it use them, also those that ask, add: "
+                f"them to `groups`, and run `ferry reload`. To let it use them, also those that ask, add: "
                 + " ".join(f"--allow {shlex.quote(glob)}" for glob in globs)
             )
         return confinement
@@ -88,12 +87,12 @@ def settings_in_force(admin: Client) -> Settings:
     """Raises: UsageError where the service may be running on others than those on the disk."""
     file = admin.layout.site_file
     settings = load_settings(admin.layout)
-    # The uptime is rounded to seconds.
-    started = time.time() + 1 - admin.get("/api/status")["uptime"]
-    if (file if file.exists() else file.parent).stat().st_ctime > started:
+    in_force = admin.get("/api/status")["settings"]
+    if (file if file.exists() else file.parent).stat().st_ctime > in_force["read_at"] or in_force["needs_restart"]:
         raise UsageError(
             t(
-                "{file} has changed since Ferry started, so what its tools can reach is not known. Restart it.",
+                "{file} has changes that Ferry has not applied, so what its tools can reach is not known. Run `ferry "
+                "reload`, and restart if it says so.",
                 file=file,
             )
         )

@@ -16,6 +16,7 @@ from ferry.errors import FerryError
 from ferry.gateway.chat import ChatRequest, Chunk, Completion, Text
 from ferry.gateway.connection import Connection
 from ferry.gateway.faults import ModelError, PromptTooLongError, RejectedError, UnavailableError
+from ferry.gateway.metering import metered
 from ferry.gateway.queue import FairQueue
 from ferry.gateway.route import Route
 from ferry.gateway.tokens import estimate_request
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 
 FIRST_REST, _LONGEST_REST = 5.0, 120.0
 _CONNECT_SECONDS = 10
+_RETIRING_SECONDS = 120
 _NAMING_PROPERTIES = ("model_path", "chat_template")
 _NO_CHANNEL = re.compile("无可用渠道|no available channel", re.IGNORECASE)
 
@@ -68,7 +70,8 @@ class UpstreamRoute(Route):
         self.error = ""
         self.last_contact: float | None = None  # When it last answered or failed, which is what `error` tells of.
         self.not_before = 0.0  # The moment that its Retry-After named, if it sent one.
-        self._settings = settings
+        self.settings = settings
+        self._in_use = 0
         self._vectors = vectors
         self._found = False
         self._finding = asyncio.Lock()
@@ -109,10 +112,20 @@ class UpstreamRoute(Route):
             await asyncio.wait([task])
         await self._connection.close()
 
+    async def retire(self) -> None:
+        """Close it once no request needs it. A task may be about to send one."""
+        try:
+            while True:
+                await asyncio.sleep(_RETIRING_SECONDS)
+                if not self._in_use and (self.last_contact or 0) < time.time() - _RETIRING_SECONDS:
+                    return
+        finally:
+            await self.close()
+
     def status(self) -> Json:
-        mode = ("guided" if self.guided else "native") if self._found else self._settings.tool_calls
+        mode = ("guided" if self.guided else "native") if self._found else self.settings.tool_calls
         state = "resting" if self.resting else "failed" if self.error else "ready"
-        facts: Json = {"model": self.model, "url": self.url, "api": self._settings.api, "context": self.context}
+        facts: Json = {"model": self.model, "url": self.url, "api": self.settings.api, "context": self.context}
         facts |= {"name": self.pool, "groups": list(self.groups), "vision": self.vision}
         calls = {"tool_calls": mode} | self.calls_status()
         health = {"state": state, "error": self.error, "last_contact": self.last_contact}
@@ -154,15 +167,20 @@ class UpstreamRoute(Route):
             self.failed(error)
 
     async def chat(self, request: ChatRequest, *, probe: bool = False) -> AsyncGenerator[Chunk, None]:
-        async with self._minding_the_name(), aclosing(super().chat(request, probe=probe)) as chunks:
-            async for chunk in chunks:
-                if isinstance(chunk, Completion) and await self._was_cut(request, chunk.prompt_size):
-                    self._cut_to = chunk.prompt_size
-                    warning = t("The model's server dropped part of the prompt, so the model did not see everything.")
-                    chunk = replace(
-                        chunk, warning=sentences(warning, for_admins("`ferry doctor` says how to mend that."))
-                    )
-                yield chunk
+        self._in_use += 1
+        try:
+            async with self._minding_the_name(), aclosing(super().chat(request, probe=probe)) as chunks:
+                async for chunk in chunks:
+                    yield await self._with_warning(request, chunk) if isinstance(chunk, Completion) else chunk
+        finally:
+            self._in_use -= 1
+
+    async def _with_warning(self, request: ChatRequest, done: Completion) -> Completion:
+        if not await self._was_cut(request, done.prompt_size):
+            return done
+        self._cut_to = done.prompt_size
+        warning = t("The model's server dropped part of the prompt, so the model did not see everything.")
+        return replace(done, warning=sentences(warning, for_admins("`ferry doctor` says how to mend that.")))
 
     def saw_stray_close(self) -> None:
         async def ask() -> None:
@@ -216,7 +234,7 @@ class UpstreamRoute(Route):
 
     async def _find_mode(self) -> None:
         async with self._finding:
-            mode = self._settings.tool_calls
+            mode = self.settings.tool_calls
             if not self._found and (mode == "guided" or (mode == "auto" and not await self._calls_natively())):
                 properties = await self._llama_properties()
                 self.known_as = (self.model, *(str(properties.get(key)) for key in _NAMING_PROPERTIES))
@@ -280,7 +298,7 @@ class UpstreamRoute(Route):
             raise ModelError(
                 t(
                     "{name} read only {cut_to:,} tokens of a longer prompt, and dropped the rest. Give it a context of "
-                    "{context:,} (for Ollama: OLLAMA_CONTEXT_LENGTH), or lower context, and restart Ferry.",
+                    "{context:,} (for Ollama: OLLAMA_CONTEXT_LENGTH), or lower context and run `ferry reload`.",
                     name=self.name,
                     cut_to=self._cut_to,
                     context=self.context,
@@ -293,7 +311,8 @@ class UpstreamRoute(Route):
         return await in_thread(request.user, lambda: probing.was_cut(request, counted))
 
     async def _probe(self, request: ChatRequest) -> Ending:
-        async with self._minding_the_name(), aclosing(self._wire.stream(request, probe=True)) as pieces:
+        reply = metered(self._wire.stream(request, probe=True), request, self.model, self.meter)
+        async with self._minding_the_name(), aclosing(reply) as pieces:
             said = [piece async for piece in pieces]
         self.last_contact = time.time()
         # No probe asks about the tag, so here it is never a mention.

@@ -5,7 +5,6 @@ import logging
 import ssl
 import time
 from contextlib import suppress
-from functools import cached_property
 
 from ferry.errors import FerryError, unexpected
 from ferry.i18n import t
@@ -26,17 +25,22 @@ FIRST_PAUSE, LONGEST_PAUSE, MOST_ATTEMPTS = 5, 3600, 34
 
 class Notifier:
     def __init__(self, layout: Layout, settings: Settings, outbox: Outbox, workspaces: Workspaces) -> None:
-        self._layout, self._settings, self._outbox, self._workspaces = layout, settings, outbox, workspaces
-        set_up: dict[Channel, object] = {"mail": settings.notify.mail, "webhook": settings.notify.webhook}
-        self.channels = [channel for channel, its in set_up.items() if its]
+        self._layout, self._outbox, self._workspaces = layout, outbox, workspaces
         self.failing: dict[Channel, str] = {}  # The latest error of each, until something goes out.
-        self._woken = {channel: asyncio.Event() for channel in self.channels}
-        self._console = ""
+        self._woken: dict[Channel, asyncio.Event] = {"mail": asyncio.Event(), "webhook": asyncio.Event()}
+        self._address = ""
         self._listening = asyncio.Event()
+        self.apply(settings)
 
-    def link_to(self, console: str) -> None:
+    def apply(self, settings: Settings) -> None:
+        self._settings = settings
+        self.channels = [channel for channel in self._woken if getattr(settings.notify, channel)]
+        self.failing = {channel: why for channel, why in self.failing.items() if channel in self.channels}
+        self.wake()
+
+    def link_to(self, address: str) -> None:
         """Nothing goes out before the console's address is known."""
-        self._console = console.rstrip("/")
+        self._address = address
         self._listening.set()
 
     def wake(self) -> None:
@@ -45,7 +49,7 @@ class Notifier:
 
     async def keep_up(self) -> None:
         await self._listening.wait()
-        await asyncio.gather(*map(self._keep_sending, self.channels))
+        await asyncio.gather(*map(self._keep_sending, self._woken))
 
     async def check(self, settings: MailSettings) -> CheckResult:
         """Nothing is sent, so a webhook has no check."""
@@ -60,13 +64,17 @@ class Notifier:
             return CheckResult(name="mail", status="failed", detail=str(error), local=False)
         return CheckResult(name="mail", status="ok", detail=t("{host} answers.", host=settings.host), local=False)
 
-    @cached_property
+    @property
     def _trust(self) -> ssl.SSLContext:
         return trusting(authorities_file(self._layout))
 
     async def _keep_sending(self, channel: Channel) -> None:
         not_before: dict[int, float] = {}
+        tried_with = self._settings.notify
         while True:
+            # New settings may be the cure, so nothing waits out its pause.
+            if tried_with != self._settings.notify:
+                not_before, tried_with = {}, self._settings.notify
             self._woken[channel].clear()
             try:
                 not_before = await self._send_what_is_due(channel, not_before)
@@ -82,6 +90,8 @@ class Notifier:
         """Takes and returns the time of each one's next attempt."""
         later = {}
         for pending in await asyncio.to_thread(self._outbox.pending, channel, MOST_ATTEMPTS):
+            if channel not in self.channels:
+                break
             if not_before.get(pending.id, 0) > time.monotonic():
                 later[pending.id] = not_before[pending.id]
             elif not await self._attempt(pending):
@@ -106,10 +116,11 @@ class Notifier:
         return False
 
     async def _send(self, channel: Channel, notification: Notification) -> None:
-        notify, link = self._settings.notify, f"{self._console}/#/c/{notification.conversation}"
+        console = (self._settings.service.public_url or self._address).rstrip("/")
+        notify, link = self._settings.notify, f"{console}/#/c/{notification.conversation}"
         notification = Notification.model_validate(self._settings.secrets.mask(notification.model_dump()))
         if channel == "webhook" and notify.webhook:
-            await webhook.post(notification, link, notify.webhook, self._trust)
+            await webhook.post(notification, link, notify.webhook, await asyncio.to_thread(lambda: self._trust))
         elif settings := notify.mail:
             to, workspace = (
                 mail.recipient(notification.user, settings, self._settings.users),

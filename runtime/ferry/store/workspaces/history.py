@@ -78,7 +78,7 @@ class History:
         folder: Folder,
         contents: Contents,
         database: Database,
-        limits: ServiceSettings,
+        limits: Callable[[], ServiceSettings],
         is_held: Callable[[], bool],
     ) -> None:
         self._is_held = is_held
@@ -119,7 +119,7 @@ class History:
 
     def would_fit(self, versions: Iterable[Version]) -> list[Version]:
         """Those of these current versions that `trim` would have room for, if they were all replaced now."""
-        room, leaving, kept = self._limits.max_versions_mb * MB, list(versions), []
+        room, leaving, kept = self._limits().max_versions_mb * MB, list(versions), []
         # Most fit, and then the user's other files need not be read.
         fit = sum(max(version.size, BLOCK) for version in leaving) <= room
         counted = set() if fit else {version.digest for version in set(self._select(_CURRENT)).difference(leaving)}
@@ -138,12 +138,12 @@ class History:
 
     def record(self, files: Mapping[str, os.stat_result], under: str = "") -> list[Change]:
         """Bring the versions up to date with `files`, which is a scan of `under`."""
-        copying = bool(self._limits.max_versions_mb) or self._is_held()
+        copying = bool(self._limits().max_versions_mb) or self._is_held()
         known = {version.path: version for version in self._select(_CURRENT, _under(under))}
         changes = [Change(path, version, None) for path, version in known.items() if path not in files]
         stale = [path for path, info in files.items() if not _is_kept(known.get(path), info)]
         # A tool can write past the quota, and copying all of that would double the harm. Small files come first.
-        room = self._limits.max_workspace_mb * MB - sum(info.st_size for info in files.values())
+        room = self._limits().max_workspace_mb * MB - sum(info.st_size for info in files.values())
         room += sum(files[path].st_size for path in stale)
         for paths in _batches(sorted(stale, key=lambda path: files[path].st_size)):
             with self._contents.adding() as add:
@@ -177,7 +177,7 @@ class History:
             self._delete(self._surplus(replaced_before))
 
     def _surplus(self, replaced_before: float) -> list[Version]:
-        room = self._limits.max_versions_mb * MB
+        room = self._limits().max_versions_mb * MB
         facts = select(func.total(func.max(_column.size, BLOCK)), func.min(_column.replaced)).where(self._own, _OLD)
         with self._database.read() as connection:
             size, oldest = connection.execute(facts).one()

@@ -42,7 +42,13 @@ class Workspace:
     """Only `open`, `describe` and `version_of` are quick. The service passes the rest to `run`."""
 
     def __init__(
-        self, folder: Folder, history: History, holds: Holds, scratch: Path, disk: Disk, limits: ServiceSettings
+        self,
+        folder: Folder,
+        history: History,
+        holds: Holds,
+        scratch: Path,
+        disk: Disk,
+        limits: Callable[[], ServiceSettings],
     ) -> None:
         self._holds = holds
         self.folder = folder.path
@@ -123,8 +129,8 @@ class Workspace:
         path = _normal(path)
 
         def check(scratch: Path, length: int) -> None:
-            if length > self._limits.max_upload_mb * MB:
-                limit = f"{self._limits.max_upload_mb} MB" + for_admins(" ([service] max_upload_mb)")
+            if length > self._limits().max_upload_mb * MB:
+                limit = f"{self._limits().max_upload_mb} MB" + for_admins(" ([service] max_upload_mb)")
                 raise LimitError(
                     t("{path} is over the limit of {limit}. Split it, or use a site folder.", path=path, limit=limit)
                 )
@@ -238,7 +244,7 @@ class Workspace:
 
     def undo_growth(self, writer: Writer) -> list[str]:
         with suppress(DiskFullError):
-            versioned = bool(self._limits.max_versions_mb)
+            versioned = bool(self._limits().max_versions_mb)
             return take_back(writer, self._folder, self._history, self._scratch, versioned=versioned)
         return []
 
@@ -256,12 +262,12 @@ class Workspace:
         remove_folder(self._holds.folder)
 
     def full(self) -> LimitError:
-        limit = f"{self._limits.max_workspace_mb} MB" + for_admins(" ([service] max_workspace_mb)")
+        limit = f"{self._limits().max_workspace_mb} MB" + for_admins(" ([service] max_workspace_mb)")
         return LimitError(t("The workspace would pass its limit of {limit}. Delete some files first.", limit=limit))
 
     @property
     def _quota(self) -> int:
-        return self._limits.max_workspace_mb * MB
+        return self._limits().max_workspace_mb * MB
 
     def _scan(self) -> Scan:
         files = self._folder.scan()
@@ -329,7 +335,7 @@ class Workspace:
         size = scratch.stat().st_size
         self._record(path)
         replaced = self._history.current(path)
-        if replaced and self._limits.max_versions_mb and not self._outlives(replaced, scratch):
+        if replaced and self._limits().max_versions_mb and not self._outlives(replaced, scratch):
             raise ConflictError(
                 t(
                     "{path} was not replaced, since there is no room to keep the version before. Use another name, or "

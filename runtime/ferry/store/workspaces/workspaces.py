@@ -30,13 +30,18 @@ class Workspaces:
         remove_folder(folder / SCRATCH)
         (folder / SCRATCH).mkdir()
 
+    def apply(self, limits: ServiceSettings) -> None:
+        self._limits = limits
+
     def of(self, user: str) -> Workspace:
         workspace = self._open.get(user)
         if workspace is None or workspace.removed:
             folder = Folder(self._folder_of(user))
             holds = Holds(self._folder / HOLDS / folder.path.name)
-            history = History(user, folder, self.contents, self._database, self._limits, holds.any)
-            workspace = Workspace(folder, history, holds, self._folder / SCRATCH, self._database.disk, self._limits)
+            history = History(user, folder, self.contents, self._database, lambda: self._limits, holds.any)
+            workspace = Workspace(
+                folder, history, holds, self._folder / SCRATCH, self._database.disk, lambda: self._limits
+            )
             self._open[user] = workspace
         # On a full disk it is missing, and so reads as empty.
         with suppress(OSError):

@@ -42,6 +42,7 @@ class Link:
         self._settled = asyncio.Event()
         self._idle: asyncio.TimerHandle | None = None
         self._errors = b""
+        self._retired = False
         self._end = ""  # Why it is over, once it is.
         self.task = asyncio.create_task(self._live(sandboxes, spec))
         self.task.add_done_callback(self._release_callers)
@@ -82,7 +83,15 @@ class Link:
         finally:
             del self._waiting[number]
             self._restart_idle_time()
+            if self._retired:
+                self.retire()
         return reply.model_copy(update={"text": joined("\n", [reply.text, *self._sandbox.take_refusals()])})
+
+    def retire(self) -> None:
+        """End once the calls that it has are answered."""
+        self._retired = True
+        if self.idle:
+            self.stop()
 
     def stop(self) -> None:
         self._end = self._end or t("The funcs' worker was stopped.")

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import ferry
 from ferry.errors import FerryError
 from ferry.i18n import joined, t
+from ferry.sandbox.plan import made_from
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.sandbox.spec import SandboxSpec
 from ferry.settings.checks import CheckResult
@@ -40,15 +42,35 @@ class Funcs:
         self._running: set[Link] = set()
         self._tools: tuple[Tool, ...] = ()
         self._problems: list[str] = []
+        self._made_from = made_from("funcs", settings.funcs, settings)
+        self._stale = False
         sandboxes.when_full(self._reclaim)
 
-    async def start(self) -> None:
+    def apply(self, settings: Settings, *, new_trust: bool) -> None:
+        self._settings, self._unset = settings.funcs, settings.unset.get("funcs")
+        self._tools = tuple(replace(tool, grants=self._settings) for tool in self._tools if self._settings.enabled)
+        before, self._made_from = self._made_from, made_from("funcs", settings.funcs, settings)
+        if new_trust or before != self._made_from:
+            self._stale, self._problems = True, []
+            while self._links:
+                self._links.popitem()[1].retire()
+
+    async def catch_up(self) -> None:
+        """Which funcs can be imported may depend on the settings that `apply` took."""
+        if self._stale:
+            self._stale = False
+            await self.start(keep=True)
+
+    async def start(self, *, keep: bool = False) -> None:
+        """With `keep`, the tools stay as they are if no worker can start, as when all sandboxes are busy."""
         if not self._settings.enabled or not any((self._folder / "src").rglob("*.py")):
             return
         link = self._link(NOBODY, None)
         try:
             catalogue = await link.ready()
         except FerryError as error:
+            if keep and self._tools:
+                return
             catalogue = Catalogue(problems=(str(error),))
         finally:
             await self.forget(NOBODY.name)

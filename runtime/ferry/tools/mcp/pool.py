@@ -70,6 +70,18 @@ class Pool:
     def running(self) -> int:
         return sum(connection.started and not connection.ended for connection in self._all)
 
+    def apply(self, server: Server) -> None:
+        self._server = server
+
+    def retire(self) -> None:
+        """End each connection once its calls have. The next call makes a new one, whatever failed before."""
+        self._failures.clear()
+        self.last_error = None
+        for connection in self._all:
+            connection.retired = True
+            if not connection.transcript.listeners:
+                connection.stop()
+
     def is_warm(self, context: CallContext) -> bool:
         connection = self._current.get(PoolKey.of(context, self._server))
         return connection is not None and connection.started and connection.usable

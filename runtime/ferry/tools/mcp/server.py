@@ -19,7 +19,7 @@ from pydantic import ValidationError
 
 from ferry.errors import FerryError
 from ferry.i18n import joined, t
-from ferry.sandbox.plan import authorities_file
+from ferry.sandbox.plan import authorities_file, made_from
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.sandbox.spec import SandboxSpec
 from ferry.settings.layout import Layout
@@ -77,18 +77,36 @@ class Surroundings:
         return hashlib.sha256(made_from + zone.encode()).hexdigest()
 
 
+def _origin(name: str, settings: Server, around: Surroundings) -> tuple[str, bool]:
+    return around.origin_of(name, settings), any(CALLER in value for value in settings.headers.values())
+
+
 class McpServer:
     def __init__(self, name: str, settings: Server, around: Surroundings) -> None:
-        self.name, self.owner, self.around = name, f"servers.{name}", around
-        self.settings = browser.expand(settings, confined=around.sandboxes.confined) if settings.preset else settings
-        self.catalogue = Catalogue(
-            name,
-            around.layout.var / "catalogues" / f"{name}.json",
-            around.origin_of(name, settings),
-            varies_by_user=any(CALLER in value for value in settings.headers.values()),
-        )
+        self.name, self.owner = name, f"servers.{name}"
+        self._origin = _origin(name, settings, around)
+        path = around.layout.var / "catalogues" / f"{name}.json"
+        self.catalogue = Catalogue(name, path, self._origin[0], varies_by_user=self._origin[1])
+        self._take(settings, around)
         self.pool = Pool(self.settings, self._connect, around.settings.secrets.mask)
         self._turns = Turns(SHARED_CALLS)
+
+    def is_also(self, settings: Server) -> bool:
+        """Whether its catalogue holds for these settings too."""
+        return self._origin == _origin(self.name, settings, self.around)
+
+    def apply(self, settings: Server, around: Surroundings, *, new_trust: bool) -> None:
+        """Its processes stay, and a browser's pages with them, where only permissions have changed."""
+        before = made_from(self.owner, self.settings, self.around.settings)
+        self._take(settings, around)
+        self.pool.apply(self.settings)
+        connects = self.settings.url or self.settings.network
+        if (new_trust and connects) or before != made_from(self.owner, self.settings, around.settings):
+            self.pool.retire()
+
+    def _take(self, settings: Server, around: Surroundings) -> None:
+        self.around = around
+        self.settings = browser.expand(settings, confined=around.sandboxes.confined) if settings.preset else settings
         self._tools: tuple[Record | None, list[Tool]] = (None, [])
 
     def tools(self) -> list[Tool]:

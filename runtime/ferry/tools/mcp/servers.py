@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import count
@@ -45,27 +45,53 @@ class McpServers:
     def __init__(
         self, layout: Layout, settings: Settings, sandboxes: Sandboxes, offer_skills: OfferSkills | None = None
     ) -> None:
-        self._layout, self._settings, self._sandboxes, self._offer_skills = layout, settings, sandboxes, offer_skills
-        around = Surroundings(layout, settings, sandboxes)
-        self._all = {
-            name: McpServer(name, server if sandboxes.confined else _unconfined(server), around)
-            for name, server in settings.servers.items()
-        }
-        self._enabled = {name: server for name, server in self._all.items() if server.settings.enabled}
+        self._layout, self._sandboxes, self._offer_skills = layout, sandboxes, offer_skills
+        self._all: dict[str, McpServer] = {}
+        self._retired: list[McpServer] = []  # Their calls may still be running.
         self._turns = asyncio.Semaphore(SIDE_BY_SIDE)
-        self._background: list[asyncio.Task[None]] = []
+        self._background: dict[McpServer, asyncio.Task[None]] = {}
+        self._configure(settings, new_trust=False)
         sandboxes.when_full(self._end_longest_idle)
 
     async def start(self) -> None:
         """Read the catalogues, and take those that are missing: after an upgrade, or an install without checks."""
+        if tried := self._start(self._enabled.values()):
+            await asyncio.wait(tried, timeout=START_SECONDS)
+
+    def apply(self, settings: Settings, *, new_trust: bool) -> None:
+        before = list(self._enabled.values())
+        self._configure(settings, new_trust=new_trust)
+        leaving = [server for server in before if server not in self._enabled.values()]
+        for server in leaving:
+            server.pool.retire()
+        self._retired = [server for server in self._retired if server.pool.running] + leaving
+        # One that has never answered is tried at once: what was changed may be the cure.
+        fresh = [each for each in self._enabled.values() if each not in before or each.catalogue.record is None]
+        for server in self._background.keys() & {*leaving, *fresh}:
+            self._background.pop(server).cancel()
+        self._start(fresh)
+
+    def _configure(self, settings: Settings, *, new_trust: bool) -> None:
+        around, earlier = Surroundings(self._layout, settings, self._sandboxes), self._all
+        self._settings, self._all = settings, {}
+        for name, table in settings.servers.items():
+            table = table if self._sandboxes.confined else _unconfined(table)
+            if (server := earlier.get(name)) and server.is_also(table):
+                server.apply(table, around, new_trust=new_trust)
+            else:
+                server = McpServer(name, table, around)
+            self._all[name] = server
+        self._enabled = {name: server for name, server in self._all.items() if server.settings.enabled}
+
+    def _start(self, servers: Iterable[McpServer]) -> list[asyncio.Future[None]]:
+        """For each that has no catalogue, the end of the first try to take one."""
         tried: list[asyncio.Future[None]] = []
-        for server in self._enabled.values():
+        for server in servers:
             self._pass_on_skills(server)
             if server.catalogue.record is None:
                 tried.append(asyncio.get_running_loop().create_future())
-                self._background.append(asyncio.create_task(self._keep_trying(server, tried[-1])))
-        if tried:
-            await asyncio.wait(tried, timeout=START_SECONDS)
+                self._background[server] = asyncio.create_task(self._keep_trying(server, tried[-1]))
+        return tried
 
     def tools(self) -> Sequence[Tool]:
         return [tool for server in self._enabled.values() for tool in server.tools()]
@@ -132,13 +158,13 @@ class McpServers:
         return [result for each in results for result in each]
 
     async def forget(self, user: str) -> None:
-        await asyncio.gather(*(server.pool.close(user) for server in self._all.values()))
+        await asyncio.gather(*(server.pool.close(user) for server in (*self._all.values(), *self._retired)))
 
     async def close(self) -> None:
-        for task in self._background:
+        for task in self._background.values():
             task.cancel()
-        await asyncio.gather(*self._background, return_exceptions=True)
-        await asyncio.gather(*(server.pool.close() for server in self._all.values()))
+        await asyncio.gather(*self._background.values(), return_exceptions=True)
+        await asyncio.gather(*(server.pool.close() for server in (*self._all.values(), *self._retired)))
 
     def _status(self, server: McpServer) -> dict[str, Any]:
         record = server.catalogue.record

@@ -59,6 +59,16 @@ class Skills:
         self._site.refresh()
         self._assemble()
 
+    def apply(self, settings: Settings) -> None:
+        before, self._settings = self._settings, settings
+        if (before.skills, before.folders, before.servers) != (settings.skills, settings.folders, settings.servers):
+            enabled = {name: each for name, each in settings.servers.items() if each.enabled}
+            self._served = {
+                name: (self._served[name][0], enabled[name].groups) for name in self._served.keys() & enabled
+            }
+            self._prepared = {}
+            self._assemble()
+
     def offer(self, server: str, folder: Path, groups: Sequence[str]) -> None:
         """Take the skills under `folder` as all that a server now offers."""
         self._served[server] = find_skills([folder] if folder.exists() else [], self._unpacked), tuple(groups)

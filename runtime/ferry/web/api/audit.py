@@ -8,7 +8,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, BaseModel, Field
 
 from ferry.store.audit import AuditEntry
-from ferry.web.auth import Admin, Operator, Serving
+from ferry.store.audit_chain import Seal, Verdict
+from ferry.web.auth import Admin, Operator, Reading, Serving
 from ferry.web.bodies import JSON_LINES, Body
 
 router = APIRouter(tags=["Audit"])
@@ -52,6 +53,18 @@ def export_audit_log(wanted: Annotated[Filter, Query()], admin: Admin, service: 
 
     headers = {"Content-Disposition": 'attachment; filename="ferry-audit.jsonl"'}
     return StreamingResponse(pages(), headers=headers, media_type=JSON_LINES)
+
+
+@router.get("/audit/verify")
+def verify_audit_log(
+    admin: Admin,
+    service: Serving,
+    reader: Reading,
+    seal: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}:[0-9a-f]*$", description="From an earlier check.")] = None,
+) -> Verdict:
+    """Whether any entry was changed or removed."""
+    entry, _, digest = (seal or "").partition(":")
+    return reader.worded(service.audit.verify(Seal(int(entry), digest) if seal else None))
 
 
 @router.post("/audit/release", status_code=204, include_in_schema=False)

@@ -1,5 +1,6 @@
 """How the service is doing."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -8,11 +9,13 @@ from pydantic import BaseModel, Field
 
 from ferry.i18n.fields import MessageText
 from ferry.service.checks import run_checks
+from ferry.service.reloading import Reloaded
 from ferry.service.status import status_of
 from ferry.settings.checks import CheckResult
 from ferry.web.auth import Admin, Operator, Reading, Serving, Who
 from ferry.web.bodies import Body
 from ferry.web.links import console_address
+from ferry.web.metrics import UsageFigures
 
 router = APIRouter(tags=["Health"])
 
@@ -26,7 +29,7 @@ class Ready(BaseModel):
 
 
 class Status(Ready, extra="allow"):
-    """An admin also gets `uptime`, `tasks`, `gateway`, `servers`, `sandbox` and `warnings`."""
+    """An admin also gets `uptime`, `tasks`, `gateway`, `servers`, `sandbox`, `settings` and `warnings`."""
 
     bundle: str
     version: str
@@ -43,6 +46,11 @@ class Checks(Body, frozen=True):
     rehearsal: bool = Field(default=False, description="Skip what needs the site.")
 
 
+class SiteFiles(Body, frozen=True):
+    files: dict[str, str | None]
+    authorities: str
+
+
 @router.get("/healthz")
 async def alive() -> Alive:
     return Alive()
@@ -55,9 +63,12 @@ async def ready(service: Serving, response: Response) -> Ready:
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-async def metrics(who: Who, request: Request) -> Response:
-    """In Prometheus's text format."""
-    return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+async def metrics(who: Who, service: Serving, request: Request) -> Response:
+    """In Prometheus's text format. An admin also gets the usage of each user, group and model."""
+    text = generate_latest(request.app.state.metrics)
+    if who.admin:
+        text += generate_latest(UsageFigures(service.usage))
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/api/status")
@@ -79,6 +90,12 @@ async def check(admin: Admin, service: Serving, reader: Reading, body: Checks | 
     """Runs the checks, as `ferry doctor` does."""
     results = await run_checks(service, **dict(body or Checks()))
     return [reader.worded(TitledResult(**dict(each), label=each.title)) for each in results]
+
+
+@router.post("/api/reload", include_in_schema=False)
+async def reload(body: SiteFiles, operator: Operator, service: Serving, reader: Reading) -> Reloaded:
+    # A command that is interrupted must not leave the funcs half started.
+    return reader.worded(await asyncio.shield(service.reloader.reload(operator.name, body.files, body.authorities)))
 
 
 @router.post("/api/drain", status_code=204, include_in_schema=False)

@@ -66,6 +66,7 @@ async def follow_task(
             await service.conversations.stop(caller, conversation)
     report = await service.conversations.outcome(caller, conversation)
     if report.status == "failed":
+        service.usage.admit(caller.name)
         raise TaskFailedError(report.error)
     notes = [*report.notices, *(_asking(approval, link) for approval in report.approvals)]
     if notes:

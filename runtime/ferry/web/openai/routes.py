@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from ferry.errors import UsageError
-from ferry.gateway.chat import Chunk
+from ferry.gateway.chat import Chunk, Usage
 from ferry.gateway.choice import ModelChoice, no_such_model
 from ferry.gateway.gateway import Gateway
 from ferry.i18n import t
@@ -69,8 +69,10 @@ async def create_response(body: ResponseBody, who: Who, service: Serving) -> Res
 @router.post("/embeddings")
 async def create_embeddings(body: EmbeddingsBody, who: Who, service: Serving) -> dict[str, Any]:
     embedder = service.gateway.require_embedder()
+    service.usage.admit(who.name)
     async with deadline(service.settings.gateway.max_seconds):
         vectors, tokens = await embedder.embed(body.texts(), truncate=False, user=who.name)
+    service.usage.count(who.name, embedder.name, Usage(prompt=tokens))
     if body.dimensions not in (None, len(vectors[0])):
         raise UsageError(
             t("dimensions: this model's vectors always have {count}. Leave it out.", count=len(vectors[0]))

@@ -12,7 +12,14 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 
 from ferry.errors import ConflictError, FerryError, ForbiddenError, LimitError, NotFoundError, UsageError
-from ferry.gateway.faults import BusyError, ModelError, PromptTooLongError, RejectedError, UnavailableError
+from ferry.gateway.faults import (
+    BusyError,
+    ModelError,
+    PromptTooLongError,
+    RejectedError,
+    TokensUsedUpError,
+    UnavailableError,
+)
 from ferry.gateway.wire import Json
 from ferry.i18n import Reader, t
 from ferry.i18n.fields import complaint
@@ -56,6 +63,7 @@ _SHAPES: dict[type[FerryError], tuple[int, str, str | None]] = {
     RejectedError: (400, _INVALID, None),
     BusyError: (429, "rate_limit_error", "rate_limit_exceeded"),
     SlowDownError: (429, "rate_limit_error", "rate_limit_exceeded"),
+    TokensUsedUpError: (429, "insufficient_quota", "insufficient_quota"),
     UnavailableError: (503, "server_error", "model_unavailable"),
     ModelError: (502, "server_error", "model_error"),
     TaskFailedError: (502, "server_error", "task_failed"),
@@ -82,10 +90,10 @@ def worded(error: FerryError, request: Request) -> FerryError:
 def refusal(error: FerryError, param: str | None = None, describe: Describe = described) -> JSONResponse:
     status, body = describe(error, param)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-    if isinstance(error, BusyError | SlowDownError):
+    if isinstance(error, BusyError | SlowDownError | TokensUsedUpError):
         headers["Retry-After"] = str(max(math.ceil(error.retry_after), 1))
-    if status in (502, 504):
-        # The official clients repeat any 5xx, which would run a task's calls again.
+    if status in (502, 504) or isinstance(error, TokensUsedUpError):
+        # The official clients repeat any 429, and any 5xx, which would run a task's calls again.
         headers["X-Should-Retry"] = "false"
     return JSONResponse(body, status, headers)
 

@@ -10,10 +10,12 @@ import { Health } from "./health.js";
 import { People } from "./people.js";
 import { Skills } from "./skills.js";
 import { Tools } from "./tools.js";
+import { Usage } from "./usage.js";
 
 export function Admin({ tab }) {
   const views = [
     ["health", t("Health"), Health],
+    ["usage", t("Usage"), Usage],
     ["tools", t("Tools"), Tools],
     ["skills", t("Skills"), Skills],
     ["folders", t("Folders"), Folders],

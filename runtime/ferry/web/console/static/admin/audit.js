@@ -11,6 +11,7 @@ import { Icon, IconButton } from "../widgets/icon.js";
 import { Empty, Loaded } from "../widgets/notice.js";
 import { Section } from "../widgets/section.js";
 import { Table } from "../widgets/table.js";
+import { askToVerify } from "./audit-seal.js";
 
 const PAGE = 50;
 
@@ -19,7 +20,12 @@ export function Audit() {
   const { user, tool, since, until } = useSettled(typed);
   const filter = query({ person: user, tool: tool && `*${tool}*`, since: midnight(since, 0), until: midnight(until, 1) });
   const bound = (name) => ({ onInput: ({ target }) => setTyped({ ...typed, [name]: target.value.trim() }) });
-  const tools = html`<a class="button" href="api/audit.jsonl?${filter}" download="audit.jsonl"><${Icon} name="download" />${t("Export")}</a>`;
+  const tools = html`
+    <div class="buttons">
+      <button class="button" onClick=${askToVerify}>${t("Verify")}</button>
+      <a class="button" href="api/audit.jsonl?${filter}" download="audit.jsonl"><${Icon} name="download" />${t("Export")}</a>
+    </div>
+  `;
   return html`
     <${Section} title=${t("Audit log")} about=${t("Every call, decision, sign-in and change of release.")} tools=${tools}>
       <div class="fields">
@@ -67,7 +73,7 @@ function Entries({ filter }) {
 
 /** What it was done to, or what changed. */
 function objectOf({ action, tool, detail }) {
-  if (action !== "user.set" || !detail.before) return tool ?? [detail.skills ?? detail.server ?? detail.file ?? detail.site ?? detail.to ?? []].flat().join(", ");
+  if (action !== "user.set" || !detail.before) return tool ?? [detail.skills ?? detail.server ?? detail.file ?? detail.site ?? detail.to ?? detail.changed ?? []].flat().join(", ");
   const rights = ({ admin, groups }) => [...(admin ? [t("Admin")] : []), ...groups];
   const [before, after] = [rights(detail.before), rights(detail)];
   const only = (these, those, sign) => these.filter((each) => !those.includes(each)).map((each) => sign + each);
@@ -76,12 +82,15 @@ function objectOf({ action, tool, detail }) {
 
 function actionName(action) {
   const names = {
+    "audit.link": t("Older entries sealed"),
+    "audit.prune": t("Old entries deleted"),
     backup: t("Backup made"),
     "conversation.delete": t("Conversation deleted"),
     "conversation.rename": t("Conversation renamed"),
     "conversation.stop": t("Task stopped"),
     download: t("Download"),
     install: t("Release installed"),
+    reload: t("Settings reloaded"),
     restore: t("Backup restored"),
     rollback: t("Release rolled back"),
     upgrade: t("Release upgraded"),

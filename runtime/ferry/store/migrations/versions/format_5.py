@@ -1,0 +1,25 @@
+"""Format 5: daily totals of use, and the audit log's digests."""
+
+from alembic import op
+from sqlalchemy import Column, Integer, Text
+
+revision = "5"
+down_revision = "4"
+
+
+def _totals(table: str, keys: str, figures: str) -> None:
+    op.create_table(
+        table,
+        *(Column(name, Text, primary_key=True) for name in keys.split()),
+        *(Column(name, Integer, nullable=False) for name in figures.split()),
+    )
+
+
+def upgrade() -> None:
+    tokens = "prompt_tokens completion_tokens cached_tokens"
+    _totals("model_usage", "day user groups model", f"requests {tokens} failed estimated")
+    _totals("tool_usage", "day user kind name", "uses failed")
+    op.add_column("audit", Column("digest", Text))
+    op.create_table("audit_head", Column("entry", Integer, nullable=False), Column("digest", Text, nullable=False))
+    op.execute("INSERT INTO audit_head VALUES (0, '')")
+    op.execute("UPDATE format_versions SET version = 5")
