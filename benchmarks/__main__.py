@@ -14,7 +14,7 @@ from benchmarks.stage import ROOT, Stage
 
 NAMES = (
     *("engine_speed", "side_by_side", "overhead", "python_start", "first_token", "long_tasks"),
-    *("index", "updates", "growth", "load", "neighbours"),
+    *("index", "updates", "growth", "load", "company", "neighbours"),
 )
 
 

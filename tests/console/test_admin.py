@@ -158,3 +158,24 @@ def test_a_decision_that_comes_too_late_is_shown(admin, visit):
     expect(card.get_by_role("status")).to_have_text(f"Approved by {person.name}")
     held[0].continue_()
     expect(card.get_by_role("alert")).to_have_text(f"This call has been approved already, by {person.name}.")
+
+
+def test_usage_is_drawn_and_exported_and_the_audit_log_verified(admin, model):
+    model.call("mcp_time__get_current_time", timezone="UTC").say("Noon.")
+    admin.ask("What time is it?")
+    admin.open("admin/usage")
+    expect(admin.page.locator(".chart [role=img]")).to_have_count(30)
+    expect(admin.page.locator(".chart [role=img]").last).to_have_attribute("title", re.compile(r": [1-9][\d,]* tokens"))
+    expect(admin.page.get_by_role("row", name="mcp_time__get_current_time")).to_be_visible()
+    admin.field("Break down by").select_option("user")
+    expect(admin.page.get_by_role("region", name="By user").get_by_role("row").nth(1)).to_be_visible()
+    with admin.page.expect_download() as download:
+        admin.link("Export").click()
+    assert f",{admin.name},,scripted,2," in download.value.path().read_text()
+    admin.field("Period").select_option("lastMonth")
+    expect(admin.page.get_by_text("Nothing in this period.")).to_have_count(3)
+
+    admin.link("Audit log").click()
+    admin.button("Verify").click()
+    admin.page.keyboard.press("Enter")
+    expect(admin.dialog).to_contain_text("No entry was changed or removed")

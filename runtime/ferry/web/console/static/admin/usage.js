@@ -5,7 +5,7 @@ import { t } from "../core/translate.js";
 import { html, useState } from "../core/view.js";
 import { Choice } from "../widgets/form.js";
 import { Icon } from "../widgets/icon.js";
-import { Empty, Loaded, Notice } from "../widgets/notice.js";
+import { Empty, Loaded } from "../widgets/notice.js";
 import { Section } from "../widgets/section.js";
 import { Table } from "../widgets/table.js";
 import { DailyChart, Share, tokensOf } from "./usage-chart.js";
@@ -70,7 +70,7 @@ function Days({ days, span }) {
     return html`
       <dl class="totals">${tokenFigures().map(([term, key]) => html`<div><dt>${term}</dt><dd>${number(sum(key))}</dd></div>`)}</dl>
       ${rows.length > 0 && days.length > 1 && html`<${DailyChart} days=${days} rows=${rows} />`}
-      ${sum("estimated") > 0 && html`<${Notice}>${t("Requests whose tokens are estimated, since their model's server gave no count: {count}", { count: number(sum("estimated")) })}<//>`}
+      ${sum("estimated") > 0 && html`<small class="muted">${t("Requests whose tokens are estimated, since their model's server gave no count: {count}", { count: number(sum("estimated")) })}</small>`}
     `;
   }
   return html`<${Loaded} from=${useGet(`usage?by=day&${span}`)}>${show}<//>`;
