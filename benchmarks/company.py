@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 from statistics import quantiles
 from typing import Any
+from urllib.parse import urlsplit
 
 from benchmarks.figures import Figure, at_most
 from benchmarks.lean_http import Connection, chunk, read_head
@@ -163,7 +164,7 @@ async def measure(stage: Stage) -> list[Figure]:
     url = f"http://127.0.0.1:{model.sockets[0].getsockname()[1]}/v1"
     stage.layout.secrets_file.write_text("KEY=secret-0\n")
     async with stage.serving(_settings(url, 0), f"max_sandboxes = {ACTIVE + 8}\n") as ferry:
-        port, keys = int((await ferry.request("GET", "status"))["console"].rpartition(":")[2]), []
+        port, keys = urlsplit((await ferry.request("GET", "status"))["console"]).port or 0, []
         for number in range(USERS):
             await ferry.request("POST", "users", {"name": f"employee{number}", "groups": [f"g{number % GROUPS}"]})
             keys.append((await ferry.request("POST", "keys", {"user": f"employee{number}"}))["key"])

@@ -11,6 +11,7 @@ from ferry.i18n import for_admins, t
 from ferry.settings.tools import Grants
 
 POLL_SECONDS = 0.2
+_FIGURES = re.compile(rb"\n(VmRSS|RssFile|Threads):\s+(\d+)")
 
 
 def delegated_cgroup(mount: Path = Path("/sys/fs/cgroup"), listing: Path = Path("/proc/self/cgroup")) -> Path | None:
@@ -70,7 +71,7 @@ class Limits:
         """Return when the sandbox is past a limit, saying which."""
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            memory, tasks = _usage(Path(f"/proc/{first_process}/root/proc"))
+            memory, tasks = _usage(f"/proc/{first_process}/root/proc")
             if memory > self._grants.memory_mb << 20:
                 return self._too_big
             if tasks > self._grants.processes:
@@ -87,18 +88,17 @@ class Limits:
             await asyncio.sleep(0.01)
 
 
-def _usage(proc: Path) -> tuple[int, int]:
-    """Add up bytes and threads over a sandbox's own /proc."""
+def _usage(proc: str) -> tuple[int, int]:
+    """Add up bytes and threads over a sandbox's own /proc. Without pathlib: it runs hundreds of times a second."""
     memory = tasks = 0
     with suppress(OSError):
         # Until bubblewrap has changed its root, this is still the service's /proc.
-        if proc.stat().st_dev == Path("/proc").stat().st_dev:
+        if os.stat(proc).st_dev == os.stat("/proc").st_dev:  # noqa: PTH116
             return 0, 0
-        for entry in proc.iterdir():
-            if entry.name.isdigit():
-                with suppress(OSError):
-                    fields = dict(re.findall(rb"^(\w+):\s+(\d+)", (entry / "status").read_bytes(), re.MULTILINE))
-                    # Mapped files are the page cache's, not the sandbox's. Old kernels do not tell them apart.
-                    memory += (int(fields.get(b"VmRSS", 0)) - int(fields.get(b"RssFile", 0))) << 10
-                    tasks += int(fields.get(b"Threads", 0))
+        for pid in filter(str.isdigit, os.listdir(proc)):  # noqa: PTH208
+            with suppress(OSError), open(f"{proc}/{pid}/status", "rb", buffering=0) as status:  # noqa: PTH123
+                fields = dict(_FIGURES.findall(status.read(1 << 16)))
+                # Mapped files are the page cache's, not the sandbox's. Old kernels do not tell them apart.
+                memory += (int(fields.get(b"VmRSS", 0)) - int(fields.get(b"RssFile", 0))) << 10
+                tasks += int(fields.get(b"Threads", 0))
     return memory, tasks
