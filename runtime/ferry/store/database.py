@@ -21,7 +21,7 @@ from ferry.store.schema import format_versions
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 # What one transaction of a long job may touch, so that the log stays small and no other writer waits.
 BATCH_BYTES = MB // 2
 # Rewriting a larger database could outlast the time that systemd gives a start.

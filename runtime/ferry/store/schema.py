@@ -20,6 +20,10 @@ users = Table(
     Column("groups", Text, nullable=False),  # A JSON array.
     Column("password_hash", Text),
     Column("created", Float, nullable=False),
+    Column("source", Text, nullable=False, server_default="local"),
+    *(Column(name, Text) for name in ("subject", "directory_name", "display_name", "found_with", "barred")),
+    Column("confirmed", Float),
+    Column("suspended", Boolean, nullable=False, server_default="0"),
 )
 
 # API keys, console sessions and one-time links.
