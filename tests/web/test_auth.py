@@ -16,6 +16,9 @@ OPEN = {
     "GET /api/session",
     "POST /api/session",
     "DELETE /api/session",
+    "GET /api/sign-in",
+    "POST /api/oidc",
+    "POST /api/oidc-session",
     "POST /api/setup",
     "POST /api/setup/account",
 }
@@ -26,6 +29,8 @@ ADMINS = {
     "PATCH /api/users/{name}": {"admin": True},
     "DELETE /api/users/{name}": None,
     "POST /api/users/{name}/link": None,
+    "PUT /api/users/{name}/source": {"source": "local"},
+    "POST /api/directory/sync": None,
     "GET /api/audit": None,
     "GET /api/audit.jsonl": None,
     "POST /api/checks": None,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ferry.errors import FerryError
 from ferry.i18n import Translatable, sentences, t
+from ferry.service.directory.checks import check_directory
 from ferry.service.wiring import Service
 from ferry.settings.checks import Check, CheckResult
 from ferry.settings.load import Settings
@@ -30,12 +31,14 @@ async def run_checks(service: Service, *, local_only: bool = False, rehearsal: b
     results += [
         CheckResult(name=owner, status="skipped", detail=why, local=False)
         for owner, why in settings.unset.items()
-        if owner.startswith(("upstreams.", "folders.", "notify.", "checks."))
+        if owner.startswith(("upstreams.", "folders.", "notify.", "checks.", "ldap", "oidc"))
     ]
     for name, folder in settings.folders.items():
         results.append(await _folder(name, folder) if site else _needs_site(f"folder {name}"))
     if settings.notify.mail:
         results.append(await service.notifier.check(settings.notify.mail) if site else _needs_site("mail"))
+    if settings.ldap or settings.oidc:
+        results += await check_directory(service.directory) if site else [_needs_site("directory")]
     async with service.throwaway_user() as caller:
         context = CallContext(caller, service.workspaces.of(caller.name).folder)
         results += await service.funcs.checks(context, local_only=not site)

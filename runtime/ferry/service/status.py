@@ -37,7 +37,7 @@ class Contacts:
 def status_of(service: Service) -> dict[str, Any]:
     settings = service.settings
     warnings = [*settings.warnings, *settings.unset.values(), *map(str, service.skills.refused())]
-    warnings += [service.clock.doubt() or "", *service.notifier.failing.values()]
+    warnings += [service.clock.doubt() or "", *service.notifier.failing.values(), *service.directory.warnings]
     return settings.secrets.mask(
         {
             "bundle": settings.bundle.name,

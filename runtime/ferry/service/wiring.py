@@ -18,8 +18,9 @@ from ferry.sandbox.plan import embeddings_socket
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.service.accounts import BUILT_IN_ADMIN, Accounts
 from ferry.service.conversations import Conversations
+from ferry.service.directory.directory import Directory
+from ferry.service.directory.sign_ins import SignIns
 from ferry.service.embedding_socket import serving_embeddings
-from ferry.service.groups import groups_in
 from ferry.service.indexes import Indexes
 from ferry.service.memory import Memory, memory_tools
 from ferry.service.notify.notifier import Notifier
@@ -72,7 +73,9 @@ class Service:
         self.database = Database(layout.database)
         self.clock = Clock(self.database)
         self.audit = Audit(self.database, settings.secrets)
-        self.accounts = Accounts(self.database, self.audit, groups_in(settings))
+        self.accounts = Accounts(self.database, self.audit, settings)
+        self.directory = Directory(layout, settings, self.accounts)
+        self.sign_ins = SignIns(self.directory, self.accounts, self.audit)
         self.workspaces = Workspaces(layout.workspaces, layout.versions, self.database, settings.service)
         self.gateway = Gateway(layout, settings)
 
@@ -101,7 +104,7 @@ class Service:
         self.ratings = Ratings(self.conversations, RatingStore(self.database), self.store.note_change)
         self.notifier = Notifier(layout, settings, Outbox(self.database), self.workspaces)
         self.scheduler = Scheduler(
-            scheduled, timetable, self.conversations, self.tasks, self.store, self.notifier, self.audit
+            scheduled, timetable, self.conversations, self.tasks, self.store, self.notifier, self.audit, self.accounts
         )
 
     @property
@@ -152,6 +155,8 @@ async def open_service(layout: Layout, *, lasting: bool = True) -> AsyncIterator
         await service.tasks.take_over()
         admin = service.accounts.caller(BUILT_IN_ADMIN)
         lasting_chores = [service.indexes.keep_up(), service.notifier.keep_up()] if lasting else []
+        if lasting:
+            lasting_chores.append(service.directory.keep_up())
         if lasting and service.schedules.enabled:
             lasting_chores.append(service.scheduler.keep_up())
         for chore in (service.tasks.watch(), keep_up(service), warm(service.agent, admin), *lasting_chores):

@@ -7,6 +7,7 @@ from pydantic import Field
 from ferry.settings.agent import AgentSettings, UserSettings
 from ferry.settings.build import Identity, Mirrors, System
 from ferry.settings.checks import Check
+from ferry.settings.directory import LdapSettings, OidcSettings
 from ferry.settings.gateway import EngineSettings, GatewaySettings, Model, Upstream, Weights
 from ferry.settings.notify import NotifySettings
 from ferry.settings.parsing import parse, read_toml
@@ -31,6 +32,8 @@ class Bundle(Table):
     servers: dict[Name, Server] = Field(default_factory=dict)
     folders: dict[Name, Folder] = Field(default_factory=dict)
     users: dict[str, UserSettings] = Field(default_factory=dict)
+    ldap: LdapSettings | None = None
+    oidc: OidcSettings | None = None
     notify: NotifySettings = Field(default_factory=NotifySettings)
     checks: tuple[Check, ...] = ()
 

@@ -140,6 +140,9 @@ def _fill(data: Data, secrets: Secrets, origin: Path) -> dict[str, str]:
     data["folders"] = {name: each for name, each in data.get("folders", {}).items() if fill(f"folders.{name}", each)}
     data["notify"] = {name: each for name, each in data.get("notify", {}).items() if fill(f"notify.{name}", each)}
     data["checks"] = [each for n, each in enumerate(data.get("checks", []), 1) if fill(f"checks.{n}", each)]
+    for name in ("ldap", "oidc"):
+        if data.get(name) and not fill(name, data[name]):
+            del data[name]
     for name in ("agent", "service", "model", "embedding"):
         if not fill(name, data.get(name, {})):
             raise UsageError(_not_set(name, t("cannot be used"), missing[name], origin))

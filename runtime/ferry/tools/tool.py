@@ -24,6 +24,7 @@ class Caller:
     admin: bool = False
     # The throwaway user of the checks belongs to every group. An admin does not.
     every_group: bool = False
+    gateway_only: bool = False  # Their key reaches the models, and not the agent.
 
     def belongs(self, groups: Sequence[str]) -> bool:
         """Whether something limited to `groups` exists for this caller. No groups means everyone."""

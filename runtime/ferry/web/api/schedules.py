@@ -8,7 +8,6 @@ from pydantic import Field
 from ferry.service.schedules.schedules import ListedSchedule, Wish
 from ferry.service.wiring import Service
 from ferry.store.schedules import Schedule
-from ferry.tools.tool import Caller
 from ferry.turns import in_thread
 from ferry.web.api.conversations import Started
 from ferry.web.api.people import Everyones
@@ -75,4 +74,4 @@ async def run_schedule(schedule: str, who: Who, service: Serving) -> Started:
 
 
 def _listed(service: Service, schedule: Schedule) -> ListedSchedule:
-    return service.schedules.listed(schedule, service.accounts.as_now(Caller(schedule.user)))
+    return service.schedules.listed(schedule, service.accounts.caller(schedule.user, even_shut_out=True))

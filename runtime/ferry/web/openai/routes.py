@@ -8,7 +8,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from ferry.errors import UsageError
+from ferry.errors import ForbiddenError, UsageError
 from ferry.gateway.chat import Chunk
 from ferry.gateway.choice import ModelChoice, no_such_model
 from ferry.gateway.gateway import Gateway
@@ -44,6 +44,8 @@ async def get_model(name: str, request: Request, who: Who, service: Serving) -> 
 @router.post("/chat/completions")
 async def create_chat_completion(body: ChatBody, request: Request, who: Who, service: Serving) -> Response:
     """As OpenAI's, streamed or not. `model` in the reply names the model that spoke."""
+    if body.model == AGENT_MODEL and who.gateway_only:
+        raise ForbiddenError(t("This key is for the models only, and not for the agent. Use the model default."))
     if body.model not in (names := _chat_names(service.gateway, who)):
         raise no_such_model(body.model, names)
     if body.model != AGENT_MODEL:
@@ -96,7 +98,7 @@ async def _chat(gateway: Gateway, body: ChatBody, caller: Caller) -> AsyncGenera
 
 def _chat_names(gateway: Gateway, caller: Caller) -> list[str]:
     default, *named = gateway.names(ModelChoice(belongs=caller.belongs))
-    return [default, AGENT_MODEL, *named]
+    return [default, *named] if caller.gateway_only else [default, AGENT_MODEL, *named]
 
 
 def _names(gateway: Gateway, caller: Caller) -> list[str]:
