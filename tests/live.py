@@ -20,8 +20,9 @@ _numbers = itertools.count(1)
 
 
 class Live:
-    def __init__(self, site, model, service, address, stack):
+    def __init__(self, site, model, service, address, stack, on_loop):
         self.site, self.model, self.service, self.address, self._stack = site, model, service, address, stack
+        self.on_loop = on_loop  # Calls a function, or awaits one, in the service's own thread.
 
     def client(self, key=None, **options):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -57,7 +58,7 @@ def running(site, model=None):
     with start_blocking_portal() as portal, ExitStack() as stack:
         service = stack.enter_context(portal.wrap_async_context_manager(open_service(site.layout)))
         address = stack.enter_context(portal.wrap_async_context_manager(listening(service)))
-        yield Live(site, model, service, address, stack)
+        yield Live(site, model, service, address, stack, portal.call)
 
 
 @contextmanager

@@ -14,7 +14,9 @@ HOST = "ferry.test"
 
 
 @contextmanager
-def chromium(image, scratch):
+def chromium(image, scratch, *, also=None):
+    """It finds no host but HOST, and `also`."""
+    rules = f"MAP {HOST} 127.0.0.1, MAP * ~NOTFOUND" + (f", EXCLUDE {also}" if also else "")
     # Playwright and the browser share the profile and the downloads through /tmp.
     mounts = ["--ro-bind", image, "/", "--bind", "/proc", "/proc", "--dev", "/dev", "--bind", "/tmp", "/tmp"]
     command = [*bubblewrap_of(image), *mounts, "--die-with-parent", "/usr/bin/chromium-headless-shell"]
@@ -27,7 +29,7 @@ def chromium(image, scratch):
     try:
         yield playwright.chromium.launch(
             executable_path=_launcher(scratch / "chromium", command),
-            args=[f"--host-resolver-rules=MAP {HOST} 127.0.0.1, MAP * ~NOTFOUND", "--no-proxy-server"],
+            args=[f"--host-resolver-rules={rules}", "--no-proxy-server"],
             env={"HOME": str(scratch), "LANG": "C.UTF-8"},
         )
     finally:

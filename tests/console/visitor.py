@@ -26,12 +26,13 @@ class Visitor:
         self.page = self.context.new_page()
         self.faults = []
         self._foreseen = []
+        self._allowed = (address,)
         self.context.on("request", self._note_request)
         self.context.on("weberror", lambda error: self.faults.append(error.error.stack))
         self.context.on("console", self._note_message)
 
     def _note_request(self, request):
-        if not request.url.startswith(self.address):
+        if not request.url.startswith(self._allowed):
             self.faults.append(f"a request left for {request.url}")
 
     def _note_message(self, message):
@@ -41,6 +42,9 @@ class Visitor:
     def foresee(self, text):
         """Chromium logs every refused request, also the one that a test means to be refused."""
         self._foreseen.append(text)
+
+    def may_leave_for(self, address):
+        self._allowed += (address,)
 
     def open(self, route=""):
         self.page.goto(f"{self.address}#/{route}")

@@ -106,7 +106,9 @@ function actionName(action) {
     "user.link": t("Password link made"),
     "user.password": t("Password set"),
     "user.remove": t("User removed"),
+    "user.resume": t("Access given back"),
     "user.set": t("User changed"),
+    "user.suspend": t("Access taken away"),
   };
   return names[action] ?? action;
 }
