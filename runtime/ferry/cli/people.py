@@ -1,12 +1,16 @@
 """`ferry user` and `ferry key`."""
 
-from typing import Annotated
+import re
+import time
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any
 
 import typer
 
 from ferry.cli.client import Client, step
-from ferry.cli.output import AsJson, at_terminal, local_time, note, print_json, table
-from ferry.errors import NotFoundError, UsageError
+from ferry.cli.output import AsJson, at_terminal, harmless, local_time, note, print_json, table
+from ferry.errors import FerryError, NotFoundError, UsageError
 from ferry.i18n import t
 
 users = typer.Typer(help="Add, list, change and remove users.", no_args_is_help=True)
@@ -14,6 +18,16 @@ keys = typer.Typer(help="Make, list and remove keys. Programs and other accounts
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
 Groups = Annotated[list[str] | None, typer.Option("--group", metavar="GROUP", help="Join this group. Repeat for more.")]
+
+
+_SECONDS = {"h": 3600, "d": 86_400, "w": 7 * 86_400}
+
+
+class UserSource(StrEnum):
+    local = "local"
+    proxy = "proxy"
+    ldap = "ldap"
+    oidc = "oidc"
 
 
 def register(app: typer.Typer) -> None:
@@ -49,10 +63,13 @@ def list_users(as_json: AsJson = False) -> None:
             "admin" if user["admin"] else "user",
             ",".join(user["groups"]) or "-",
             "set" if user["has_password"] else "-",
+            user["source"],
+            "suspended" if user["suspended"] else user["barred"] or "active",
+            _known_as(user),
         )
         for user in found
     )
-    table(("NAME", "ROLE", "GROUPS", "PASSWORD"), rows)
+    table(("NAME", "ROLE", "GROUPS", "PASSWORD", "SOURCE", "STATE", "KNOWN AS"), rows)
 
 
 @users.command("set")
@@ -61,11 +78,22 @@ def set_user(
     admin: Annotated[bool | None, typer.Option("--admin/--no-admin", help="Whether they manage Ferry.")] = None,
     groups: Groups = None,
     leave: Annotated[list[str] | None, typer.Option(metavar="GROUP", help="Leave this group.")] = None,
+    suspended: Annotated[
+        bool | None, typer.Option("--suspend/--resume", help="Shut them out and delete nothing, or let them back in.")
+    ] = None,
+    source: Annotated[UserSource | None, typer.Option(help="Who signs them in from now on. Their work stays.")] = None,
+    directory_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --source: their name in the directory, if it is another.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a user's role or groups."""
-    if admin is None and not groups and not leave:
-        raise UsageError(t("Say what to change: --admin, --no-admin, --group GROUP or --leave GROUP."))
+    """Change a user's role or groups, suspend them, or hand them to the company's directory."""
+    if directory_name and not source:
+        raise UsageError(t("--directory-name goes with --source ldap or --source oidc."))
+    if admin is None and suspended is None and not (groups or leave or source):
+        raise UsageError(
+            t("Say what to change: --admin, --no-admin, --group GROUP, --leave GROUP, --suspend, --resume or --source.")
+        )
     client = Client()
     held = {
         group for user in client.get("/api/users") if user["name"].lower() == name.lower() for group in user["groups"]
@@ -74,12 +102,36 @@ def set_user(
         raise UsageError(
             t("{name} is not in {names}. See `ferry user list`.", name=name, names=", ".join(sorted(foreign)))
         )
-    wanted = sorted(held.union(_split(groups)).difference(_split(leave)))
-    user = client.patch(f"/api/users/{step(name)}", {"admin": admin, "groups": wanted})
+    if source:
+        client.put(f"/api/users/{step(name)}/source", {"source": source, "directory_name": directory_name})
+    joining = sorted(set(_split(groups)) - set(_split(leave)))
+    change = {"admin": admin, "join": joining, "leave": _split(leave), "suspended": suspended}
+    user = client.patch(f"/api/users/{step(name)}", change)
     if as_json:
         print_json(user)
+        return
+    role, within = "an admin" if user["admin"] else "a user", ", ".join(user["groups"]) or "no group"
+    print(harmless(f"{user['name']} is {role} in {within}."))
+    if source:
+        known_as = f" as {user['directory_name']}" if user["directory_name"] else ""
+        note(f"Their source is {source}{known_as}. Their sessions have ended.")
+    if user["suspended"] or user["barred"]:
+        note(f"They are shut out ({'suspended' if user['suspended'] else user['barred']}), and their work is kept.")
+
+
+@users.command("sync")
+def sync_users(
+    force: Annotated[bool, typer.Option("--force", help="Also where the loss looks like a wrong setting.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the users against the company's directory now."""
+    done = Client().post("/api/directory/sync", {"force": force})
+    if as_json:
+        print_json(done)
     else:
-        print(f"{user['name']} is {'an admin' if user['admin'] else 'a user'} in {', '.join(wanted) or 'no group'}.")
+        print(f"Checked {done['checked']}. Changed: {', '.join(done['changed']) or 'no one'}.")
+    if done["warnings"]:
+        raise FerryError(" ".join(done["warnings"]))
 
 
 @users.command("link")
@@ -101,10 +153,17 @@ def remove_user(name: Name, yes: Annotated[bool, typer.Option("--yes", "-y", hel
 def add_key(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The user whom the key acts as.")],
     label: Annotated[str, typer.Option(metavar="TEXT", help="What it is for.")] = "",
+    expires: Annotated[
+        str | None, typer.Option(metavar="TIME", help="In 12h, 90d or 4w, or at 2027-05-01 or '2027-05-01 14:00'.")
+    ] = None,
+    gateway_only: Annotated[
+        bool, typer.Option("--gateway-only", help="Only the models under /v1: not the agent, tools or files.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
-    key = Client().post("/api/keys", {"user": name, "label": label})
+    limits = {"expires": None if expires is None else _expiry(expires), "gateway_only": gateway_only}
+    key = Client().post("/api/keys", {"user": name, "label": label, **limits})
     if as_json:
         print_json(key)
     else:
@@ -122,10 +181,18 @@ def list_keys(
         print_json(found)
         return
     rows = (
-        (key["id"], key["user"], local_time(key["created"]), local_time(key["last_used"]), key["label"])
+        (
+            key["id"],
+            key["user"],
+            local_time(key["created"]),
+            local_time(key["last_used"]),
+            key["label"] or "-",
+            local_time(key["expires"]),
+            "gateway" if key["gateway_only"] else "all",
+        )
         for key in found
     )
-    table(("ID", "USER", "MADE", "LAST USED", "LABEL"), rows)
+    table(("ID", "USER", "MADE", "LAST USED", "LABEL", "EXPIRES", "FOR"), rows)
 
 
 @keys.command("remove")
@@ -140,6 +207,22 @@ def remove_key(
     for key in found:
         client.delete(f"/api/keys/{key['id']}")
         note(f"Removed {key['user']}'s key {key['id']}.")
+
+
+def _known_as(user: dict[str, Any]) -> str:
+    names = (user["display_name"], user["directory_name"])
+    return ", ".join(dict.fromkeys(name for name in names if name and name != user["name"]))
+
+
+def _expiry(text: str) -> float:
+    try:
+        if span := re.fullmatch(r"(\d+)\s*([hdw])", text):
+            return time.time() + int(span[1]) * _SECONDS[span[2]]
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        raise UsageError(
+            t("--expires: {text!r} is not a time. Write 12h, 90d, 4w, 2027-05-01 or '2027-05-01 14:00'.", text=text)
+        ) from None
 
 
 def _split(groups: list[str] | None) -> list[str]:

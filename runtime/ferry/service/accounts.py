@@ -1,21 +1,20 @@
 """Who may use Ferry, and how they prove it. Every change and every sign-in goes to the audit log."""
 
-import asyncio
-import re
-import secrets
 import time
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
-from argon2 import PasswordHasher
-from argon2.exceptions import VerificationError
-
-from ferry.errors import ConflictError, FerryError, ForbiddenError, NotFoundError, UsageError
+from ferry.errors import ConflictError, FerryError, ForbiddenError, NotFoundError
 from ferry.i18n import for_admins, sentences, t
+from ferry.service.groups import Admission, GroupNames, admission_of, groups_in
+from ferry.service.keys import local, require_valid_expiry
+from ferry.service.names import valid_name
+from ferry.service.passwords import Passwords, valid_password
 from ferry.service.throttle import Throttle
-from ferry.store.accounts import AccountStore, Token, User
+from ferry.settings.load import Settings
+from ferry.store.accounts import KEY_KINDS, AccountStore, Bar, Source, Token, User
 from ferry.store.audit import Audit
 from ferry.store.database import Database
 from ferry.tools.tool import Caller
@@ -23,9 +22,6 @@ from ferry.tools.tool import Caller
 BUILT_IN_ADMIN = "admin"
 SESSION_SECONDS = 14 * 86_400
 LINK_SECONDS = 7 * 86_400
-PASSWORD_LENGTHS = range(8, 257)
-_NAME = re.compile(r"[^\W_][\w.@-]{0,59}")
-_SIGN_ON_NOTED_EVERY = 12 * 3600
 
 
 class UnauthorizedError(FerryError):
@@ -33,26 +29,30 @@ class UnauthorizedError(FerryError):
 
 
 class Accounts:
-    def __init__(self, database: Database, audit: Audit, named_groups: Collection[str] = ()) -> None:
-        """`named_groups` are those of the settings."""
-        self._named_groups = named_groups
-        self._store = AccountStore(database)
+    def __init__(self, database: Database, audit: Audit, settings: Settings) -> None:
+        self.apply(settings)
+        self.store = AccountStore(database)
         self._audit = audit
-        self._hasher = PasswordHasher()
-        # Each hash takes 64 MB.
-        self._hashing = asyncio.Semaphore(2)
+        self.passwords = Passwords()
         self._tries_by_name = Throttle(free=5)
-        self._tries_by_address = Throttle(free=30)
-        self._signed_on: dict[str, float] = {}
+        self.tries_by_address = Throttle(free=30)
         self._leaving: set[str] = set()
-        if self._store.user(BUILT_IN_ADMIN) is None:
-            self._store.add(User(BUILT_IN_ADMIN, True, (), None, time.time()))
+        if self.store.user(BUILT_IN_ADMIN) is None:
+            self.store.add(User(BUILT_IN_ADMIN, True, (), None, time.time()))
+
+    def apply(self, settings: Settings) -> None:
+        """Takes new settings while the service runs."""
+        self._settings = settings
+        self.group_names = GroupNames(groups_in(settings))
+
+    def admission(self, source: Source) -> Admission:
+        return admission_of(source, self._settings)
 
     def users(self) -> list[User]:
-        return self._store.users()
+        return self.store.users()
 
     def user(self, name: str) -> User:
-        if user := self._store.user(name):
+        if user := self.store.user(name):
             return user
         raise NotFoundError(
             t(
@@ -61,22 +61,34 @@ class Accounts:
             )
         )
 
-    def caller(self, name: str) -> Caller:
-        return self._caller(self.user(name))
+    def caller(self, name: str, *, even_shut_out: bool = False) -> Caller:
+        """Raises: ForbiddenError for someone who is shut out, unless root is to reach their work."""
+        user = self.user(name)
+        return self._caller(replace(user, barred=None, suspended=False) if even_shut_out else user)
 
     def as_now(self, caller: Caller) -> Caller:
-        """With the groups that they have at this moment. The throwaway user of the checks has no account."""
-        user = self._store.user(caller.name)
+        """With the groups that they have at this moment. The throwaway user of the checks has no account.
+
+        Raises: ForbiddenError once they are shut out, which is what ends their running tasks.
+        """
+        user = self.store.user(caller.name)
         return self._caller(user) if user else caller
 
+    def is_shut_out(self, name: str) -> bool:
+        user = self.store.user(name)
+        return user is not None and user.shut_out
+
     def add(self, by: str, name: str, *, admin: bool = False, groups: Iterable[str] = ()) -> User:
-        user = User(_valid_name(t("user"), name), admin, self._groups(groups), None, time.time())
-        if taken := self._store.user(name):
+        user = User(valid_name(t("user"), name), admin, self.group_names.typed(groups), None, time.time())
+        return self.enrol(by, user)
+
+    def enrol(self, by: str, user: User) -> User:
+        if taken := self.store.user(user.name):
             raise ConflictError(
                 t("The user {name} exists. Change them under People, or with `ferry user set`.", name=taken.name)
             )
-        self._store.add(user)
-        self._audit.record(by, "user.add", "ok", detail={"user": name, "admin": admin, "groups": user.groups})
+        self.store.add(user)
+        self._audit.record(by, "user.add", "ok", detail={"user": user.name, **_audited(user)})
         return user
 
     def change(
@@ -88,23 +100,47 @@ class Accounts:
         groups: Iterable[str] | None = None,
         join: Iterable[str] = (),
         leave: Collection[str] = (),
+        suspended: bool | None = None,
     ) -> User:
-        before = user = self.user(name)
-        kept = user.groups if groups is None else self._groups(groups)
-        if admin is False and user.name == BUILT_IN_ADMIN:
+        user = self.user(name)
+        if (admin is False or suspended) and user.name == BUILT_IN_ADMIN:
             raise ConflictError(
                 t("{built_in_admin} is who root acts as, and stays an admin.", built_in_admin=BUILT_IN_ADMIN)
             )
-        user = replace(
+        wanted = {*(user.groups if groups is None else groups)} - {*leave} | {*join}
+        changed = replace(
             user,
             admin=user.admin if admin is None else admin,
-            groups=tuple(sorted({*kept} - {*leave} | {*self._groups(join)})),
+            # One that they are in may have come from a directory, under any name.
+            groups=tuple(sorted(wanted & {*user.groups} | {*self.group_names.typed(wanted - {*user.groups})})),
+            suspended=user.suspended if suspended is None else suspended,
         )
-        self._store.save(user)
-        was = {"admin": before.admin, "groups": before.groups}
-        self._audit.record(
-            by, "user.set", "ok", detail={"user": user.name, "admin": user.admin, "groups": user.groups, "before": was}
-        )
+        admission = self.admission(user.source)
+        if admission.gives_groups and changed.groups != user.groups:
+            raise ConflictError(t("{name}'s groups come from the directory. Change them there.", name=user.name))
+        if admission.admin_groups and changed.admin != user.admin:
+            raise ConflictError(
+                t(
+                    "{name} is an admin only while in {groups}. Change that in the directory.",
+                    name=user.name,
+                    groups=", ".join(admission.admin_groups),
+                )
+            )
+        return self.update(by, user, changed)
+
+    def update(self, by: str, before: User, user: User) -> User:
+        """Stores a change. Whoever it shuts out is signed out, and keeps their work, keys and schedules."""
+        if user == before:
+            return user
+        self.store.save(user)
+        if _audited(user) != _audited(before) or user.subject != before.subject:
+            detail = {"user": user.name, **_audited(user), "before": _audited(before)}
+            self._audit.record(by, "user.set", "ok", detail=detail)
+        if user.shut_out and not before.shut_out:
+            self.store.revoke_all(user.name, "session", "link")
+            self._audit.record(by, "user.suspend", "ok", detail={"user": user.name, "reason": user.barred or "admin"})
+        elif before.shut_out and not user.shut_out:
+            self._audit.record(by, "user.resume", "ok", detail={"user": user.name})
         return user
 
     @contextmanager
@@ -119,22 +155,34 @@ class Accounts:
             raise ConflictError(t("{user} is being removed already.", user=user.name))
         self._leaving.add(user.name)
         try:
-            self._store.revoke_all(user.name, "key", "session", "link")
-            self._store.save(replace(user, password_hash=None))
+            self.store.revoke_all(user.name, *KEY_KINDS, "session", "link")
+            self.store.save(replace(user, password_hash=None))
             yield user
-            self._store.remove(user.name)
+            self.store.remove(user.name)
         finally:
             self._leaving.remove(user.name)
         self._audit.record(by, "user.remove", "ok", detail={"user": user.name})
 
     def keys(self, caller: Caller, *, everyones: bool = False) -> list[Token]:
-        return [key for key in self._store.all_keys() if key.user == caller.name or (everyones and caller.admin)]
+        return [key for key in self.store.all_keys() if key.user == caller.name or (everyones and caller.admin)]
 
-    def add_key(self, caller: Caller, name: str, label: str = "") -> tuple[Token, str]:
+    def add_key(
+        self,
+        caller: Caller,
+        name: str,
+        label: str = "",
+        *,
+        expires: float | None = None,
+        gateway_only: bool = False,
+        asking_with: Token | None = None,
+    ) -> tuple[Token, str]:
         if not caller.admin and name.lower() != caller.name.lower():
             raise ForbiddenError(t("Only an admin may make a key for another user."))
-        key, secret = self._store.issue("key", self.user(name).name, label=label)
-        self._audit.record(caller.name, "key.add", "ok", detail={"user": key.user, "key": key.id, "label": label})
+        require_valid_expiry(expires, asking_with)
+        owner = self.user(name).name
+        key, secret = self.store.issue("gateway" if gateway_only else "key", owner, label=label, expires=expires)
+        limits = ({"expires": local(expires)} if expires else {}) | ({"gateway_only": True} if gateway_only else {})
+        self._audit.record(caller.name, "key.add", "ok", detail={"user": owner, "key": key.id, "label": label} | limits)
         return key, secret
 
     def remove_key(self, caller: Caller, key_id: str) -> None:
@@ -143,49 +191,47 @@ class Accounts:
             raise NotFoundError(
                 sentences(t("There is no key with that id."), for_admins("`ferry key list` shows the ids."))
             )
-        self._store.revoke_key(key.id)
+        self.store.revoke_key(key.id)
         self._audit.record(caller.name, "key.remove", "ok", detail={"user": key.user, "key": key.id})
 
-    def by_key(self, secret: str) -> Caller:
-        if user := self._store.holder("key", secret):
-            return self._caller(user)
+    def by_key(self, secret: str) -> tuple[Caller, Token]:
+        key = self.store.token(secret, *KEY_KINDS)
+        if key and (user := self.store.holder(key)):
+            caller = self._caller(user)
+            return replace(caller, admin=False, gateway_only=True) if key.kind == "gateway" else caller, key
+        if key and key.expires:
+            raise UnauthorizedError(
+                t(
+                    "The key expired at {time}. Make another under Settings, or with `ferry key add USER`.",
+                    time=local(key.expires),
+                )
+            )
         raise UnauthorizedError(t("The key is wrong, or was removed. An admin makes one with `ferry key add USER`."))
 
     def by_session(self, secret: str) -> Caller | None:
-        user = self._store.holder("session", secret)
-        return self._caller(user) if user else None
-
-    def by_sign_on(self, name: str) -> Caller:
-        """The user whom the company's proxy names, who is added on first sight."""
-        if name.lower() == BUILT_IN_ADMIN:
-            raise ForbiddenError(
-                t("Single sign-on cannot name {built_in_admin}, who is Ferry's own.", built_in_admin=BUILT_IN_ADMIN)
-            )
-        user = self._store.user(name) or self.add(name, name)
-        if time.time() - self._signed_on.get(user.name, 0) > _SIGN_ON_NOTED_EVERY:
-            self._signed_on[user.name] = time.time()
-            self._audit.record(user.name, "login", "ok", detail={"via": "sso"})
-        return self._caller(user)
+        user = self.store.holder(self.store.token(secret, "session"))
+        return self._caller(user) if user and not user.shut_out else None
 
     async def sign_in(self, name: str, password: str, address: str) -> tuple[Caller, str]:
         """Returns the user and their session's secret. Raises: UnauthorizedError, SlowDownError."""
         user = await self._with_password(name, password, address)
         if user is None:
             # What was typed as a name is often a password, so only a real name is recorded.
-            known = self._store.user(name)
+            known = self.store.user(name)
             self._audit.record(known.name if known else "(unknown)", "login", "failed", detail={"address": address})
-            raise UnauthorizedError(t("The name or the password is wrong."))
-        return self._start_session(user, "password", address)
+            raise wrong_password()
+        return self.start_session(user, "password", address)
 
     def sign_out(self, secret: str) -> None:
-        self._store.revoke_session(secret)
+        self.store.revoke_session(secret)
 
     def new_link(self, by: str, name: str) -> str:
         """The token with which a user sets a password, once. It replaces any earlier one."""
         user = self.user(name)
-        self._store.revoke_all(user.name, "link")
+        _require_own_password(user)
+        self.store.revoke_all(user.name, "link")
         self._audit.record(by, "user.link", "ok", detail={"user": user.name})
-        return self._store.issue("link", user.name, lasts=LINK_SECONDS)[1]
+        return self.store.issue("link", user.name, expires=time.time() + LINK_SECONDS)[1]
 
     def first_link(self) -> str | None:
         """A link for the built-in admin, as long as no admin has a password."""
@@ -195,94 +241,82 @@ class Accounts:
 
     async def follow_link(self, token: str, password: str, address: str) -> tuple[Caller, str]:
         self.link_holder(token)
-        hashed = await self._hash(_valid_password(password))
+        hashed = await self.passwords.hash(valid_password(password))
         # Again, since another request may have used it up in the meantime.
         user = self.link_holder(token)
         self._set_password(user, hashed)
-        return self._start_session(user, "link", address)
+        return self.start_session(user, "link", address)
 
     async def change_password(self, name: str, current: str, password: str, address: str) -> str:
         """Signs the user out everywhere, and returns the secret of a new session."""
-        password = _valid_password(password)
+        _require_own_password(self.user(name))
+        password = valid_password(password)
         if await self._with_password(name, current, address) is None:
             self._audit.record(name, "user.password", "failed", detail={"address": address})
             raise ForbiddenError(t("The current password is wrong."))
-        hashed = await self._hash(password)
+        hashed = await self.passwords.hash(password)
         self._set_password(self.user(name), hashed)
-        return self._store.issue("session", name, lasts=SESSION_SECONDS)[1]
-
-    def _groups(self, groups: Iterable[str]) -> tuple[str, ...]:
-        """Spelt as in the settings, where a group in another letter case would be given nothing."""
-        spellings = {group.casefold(): group for group in self._named_groups}
-        valid = (_valid_name(t("group"), group) for group in groups)
-        return tuple(
-            sorted({each if each in self._named_groups else spellings.get(each.casefold(), each) for each in valid})
-        )
+        return self.store.issue("session", name, expires=time.time() + SESSION_SECONDS)[1]
 
     def _caller(self, user: User) -> Caller:
         if user.name in self._leaving:
             raise ForbiddenError(t("{user} is being removed.", user=user.name))
+        if user.shut_out:
+            raise ForbiddenError(why_shut_out(user.name, None if user.suspended else user.barred))
         return Caller(user.name, frozenset(user.groups), user.admin)
 
     def link_holder(self, token: str) -> User:
-        if user := self._store.holder("link", token):
+        if user := self.store.holder(self.store.token(token, "link")):
             return user
         raise ForbiddenError(t("This link was used or has expired. Ask an admin for a new one."))
 
     def _set_password(self, user: User, hashed: str) -> None:
-        self._store.save(replace(user, password_hash=hashed))
-        self._store.revoke_all(user.name, "link", "session")
+        _require_own_password(user)
+        self.store.save(replace(user, password_hash=hashed))
+        self.store.revoke_all(user.name, "link", "session")
         self._tries_by_name.reset(user.name.lower())
         self._audit.record(user.name, "user.password", "ok")
 
-    def _start_session(self, user: User, via: str, address: str) -> tuple[Caller, str]:
+    def start_session(self, user: User, via: str, address: str, seconds: int = SESSION_SECONDS) -> tuple[Caller, str]:
+        caller = self._caller(user)
         self._audit.record(user.name, "login", "ok", detail={"via": via, "address": address})
-        return self._caller(user), self._store.issue("session", user.name, lasts=SESSION_SECONDS)[1]
+        return caller, self.store.issue("session", user.name, expires=time.time() + seconds)[1]
 
     async def _with_password(self, name: str, password: str, address: str) -> User | None:
-        self._tries_by_address.count(address)
+        self.tries_by_address.count(address)
         self._tries_by_name.count(name.lower())
-        user = self._store.user(name)
-        if user is None or user.password_hash is None:
-            # Takes as long as a wrong password does, so that the time tells no one which names exist.
-            await self._hash(secrets.token_hex())
+        user = self.store.user(name)
+        if not await self.passwords.matches(user.password_hash if user else None, password) or user is None:
             return None
-        try:
-            async with self._hashing:
-                await asyncio.to_thread(self._hasher.verify, user.password_hash, _normal(password))
-        except VerificationError:
-            return None
-        self._tries_by_address.forgive(address)
+        self.tries_by_address.forgive(address)
         self._tries_by_name.reset(name.lower())
-        now = self._store.user(name)
+        now = self.store.user(name)
         return now if now and now.password_hash == user.password_hash else None
 
-    async def _hash(self, password: str) -> str:
-        async with self._hashing:
-            return await asyncio.to_thread(self._hasher.hash, _normal(password))
+
+def wrong_password() -> UnauthorizedError:
+    return UnauthorizedError(t("The name or the password is wrong."))
 
 
-def _normal(password: str) -> str:
-    """An input method may type full-width letters and digits on one day, and plain ones on the next."""
-    return unicodedata.normalize("NFKC", password)
+def why_shut_out(name: str, bar: Bar | None) -> str:
+    """With no `bar`, it was an admin."""
+    match bar:
+        case "disabled":
+            return t("{name} is disabled or has expired in the company's directory. Ask whoever runs it.", name=name)
+        case "gone":
+            return t("{name} is not among the directory's people who may use Ferry. Ask an admin.", name=name)
+        case "groups":
+            return t("{name} is in none of the groups that may use Ferry. Ask an admin.", name=name)
+        case "absent":
+            return t("{name} has not signed in for too long. Signing in to the console brings access back.", name=name)
+    return t("An admin has suspended {name}. Ask them to lift that.", name=name)
 
 
-def _valid_password(password: str) -> str:
-    if len(password) not in PASSWORD_LENGTHS:
-        raise UsageError(
-            t("A password has {least} to {most} characters.", least=PASSWORD_LENGTHS[0], most=PASSWORD_LENGTHS[-1])
-        )
-    return password
+def _require_own_password(user: User) -> None:
+    if user.source in ("ldap", "oidc"):
+        raise ConflictError(t("{name}'s password is the company's. Change it there, not in Ferry.", name=user.name))
 
 
-def _valid_name(kind: str, name: str) -> str:
-    if not _NAME.fullmatch(name):
-        raise UsageError(
-            t(
-                "{name!r} cannot name a {kind}. Start with a letter or a digit, and go on with up to 59 letters, "
-                "digits and . _ @ -",
-                name=name[:80],
-                kind=kind,
-            )
-        )
-    return name
+def _audited(user: User) -> dict[str, Any]:
+    origin = {"source": user.source, "directory_name": user.directory_name} if user.source != "local" else {}
+    return {"admin": user.admin, "groups": user.groups, **origin}

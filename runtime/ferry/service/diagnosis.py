@@ -24,7 +24,7 @@ from ferry.settings.parsing import read_text, read_toml
 from ferry.settings.secrets import PLACEHOLDER, Secrets
 
 # People write secrets straight into these, although they could use ${NAME}.
-_MAY_BE_SECRET = {"api_key", "env", "headers", "args", "extra_body", "password", "webhook"}
+_MAY_BE_SECRET = {"api_key", "env", "headers", "args", "extra_body", "password", "client_secret", "webhook"}
 # What a server or a model last said when it failed may quote a conversation. The checks show such faults afresh.
 _MAY_QUOTE = {"last_error", "error"}
 _IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?<=[?&])[\w.-]+=[^\s\"&]+")

@@ -30,6 +30,9 @@ class ServiceSettings(Table):
     tls_certificate: str | None = None
     tls_key: str | None = None
     user_header: str | None = None
+    groups_header: str | None = None
+    admin_groups: tuple[str, ...] = ()  # Of those in `groups_header`.
+    absent_days: NonNegativeInt = 0  # After which someone whom the proxy has not named is shut out. 0: never.
     trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
     sandbox: bool = True
     max_sandboxes: PositiveInt = 32
@@ -63,4 +66,8 @@ class ServiceSettings(Table):
             raise ValueError(t("give both tls_certificate and tls_key"))
         if self.user_header and not self.trusted_proxies:
             raise ValueError(t("user_header is believed only from trusted_proxies: list the proxy's address there"))
+        if self.groups_header and not self.user_header:
+            raise ValueError(t("groups_header goes with user_header: give that too"))
+        if self.admin_groups and not self.groups_header:
+            raise ValueError(t("admin_groups here goes with groups_header. A directory's go under [ldap] or [oidc]"))
         return self

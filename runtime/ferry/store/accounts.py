@@ -5,16 +5,21 @@ import json
 import secrets
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Row, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, Row, delete, insert, select, update
 
 from ferry.errors import DiskFullError
 from ferry.store.database import Database
 from ferry.store.schema import tokens, users
 
-TokenKind = Literal["key", "session", "link"]
+# A key for the gateway alone is a kind of its own, which a release that knows no such limit does not accept.
+TokenKind = Literal["key", "gateway", "session", "link"]
+KEY_KINDS: tuple[TokenKind, ...] = ("key", "gateway")
+Source = Literal["local", "proxy", "ldap", "oidc"]
+# Why the company's word keeps someone out: disabled, no longer found, in none of user_groups, or not seen for long.
+Bar = Literal["disabled", "gone", "groups", "absent"]
 # Noting every use would make each request a write.
 _USE_NOTED_EVERY = 60
 
@@ -26,6 +31,18 @@ class User:
     groups: tuple[str, ...]
     password_hash: str | None
     created: float
+    source: Source = "local"
+    subject: str | None = None  # The directory's lasting id for them.
+    directory_name: str | None = None
+    display_name: str | None = None
+    found_with: str | None = None  # A digest of the settings with which LDAP last found them.
+    confirmed: float | None = None  # When their source last signed them in.
+    barred: Bar | None = None
+    suspended: bool = False  # By an admin, whatever the directory says.
+
+    @property
+    def shut_out(self) -> bool:
+        return self.suspended or self.barred is not None
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,8 @@ class Token:
     label: str
     created: float
     used: float | None
+    expires: float | None
+    kind: TokenKind
 
 
 class AccountStore:
@@ -54,6 +73,17 @@ class AccountStore:
         with self._database.read() as connection:
             return [_user(row) for row in connection.execute(select(users).order_by(users.c.name))]
 
+    def with_subject(self, source: Source, subject: str) -> User | None:
+        return self._latest((users.c.source == source) & (users.c.subject == subject))
+
+    def with_directory_name(self, source: Source, name: str) -> User | None:
+        return self._latest((users.c.source == source) & (users.c.directory_name.collate("NOCASE") == name))
+
+    def _latest(self, which: ColumnElement[bool]) -> User | None:
+        with self._database.read() as connection:
+            name = connection.scalar(select(users.c.name).where(which).order_by(users.c.confirmed.desc()))
+        return self.user(name) if name else None
+
     def add(self, user: User) -> None:
         with self._database.begin() as connection:
             connection.execute(insert(users).values(_columns(user)))
@@ -68,37 +98,45 @@ class AccountStore:
             connection.execute(delete(users).where(users.c.name == name))
         self._known.pop(name, None)
 
-    def issue(self, kind: TokenKind, user: str, *, label: str = "", lasts: float | None = None) -> tuple[Token, str]:
+    def issue(self, kind: TokenKind, user: str, *, label: str = "", expires: float | None = None) -> tuple[Token, str]:
         """Returns the token's record, and its secret, which cannot be had again."""
         now = time.time()
-        token = Token(secrets.token_hex(6), user, label, now, None)
+        token = Token(secrets.token_hex(6), user, label, now, None, expires, kind)
         secret = f"ferry_{secrets.token_hex(24)}"
-        hidden = {"kind": kind, "digest": _digest(secret), "expires": now + lasts if lasts else None}
         with self._database.begin_even_if_full() as connection:
-            connection.execute(delete(tokens).where(tokens.c.expires < now))
-            connection.execute(insert(tokens).values(asdict(token) | hidden))
+            # A key stays, so that its owner can be told why it is refused.
+            connection.execute(delete(tokens).where(tokens.c.expires < now, tokens.c.kind.not_in(KEY_KINDS)))
+            connection.execute(insert(tokens).values(asdict(token) | {"digest": _digest(secret)}))
         return token, secret
 
-    def holder(self, kind: TokenKind, secret: str) -> User | None:
-        now = time.time()
-        valid = _is(kind, secret) & or_(tokens.c.expires.is_(None), tokens.c.expires > now)
+    def token(self, secret: str, *kinds: TokenKind) -> Token | None:
+        """Also one that has expired."""
         with self._database.read() as connection:
-            row = connection.execute(select(users, tokens.c.used).join(tokens).where(valid)).first()
-        if row and now - (row.used or 0) > _USE_NOTED_EVERY:
+            row = connection.execute(select(tokens).where(tokens.c.digest == _digest(secret))).first()
+        return Token(**_values(Token, row)) if row and row.kind in kinds else None
+
+    def holder(self, token: Token | None) -> User | None:
+        """None once it has expired."""
+        now = time.time()
+        if token is None or (token.expires is not None and token.expires <= now):
+            return None
+        if now - (token.used or 0) > _USE_NOTED_EVERY:
             with suppress(DiskFullError), self._database.begin(durable=False) as connection:
-                connection.execute(update(tokens).where(valid).values(used=now))
+                connection.execute(update(tokens).where(tokens.c.id == token.id).values(used=now))
+        with self._database.read() as connection:
+            row = connection.execute(select(users).where(users.c.name == token.user)).first()
         return _user(row) if row else None
 
     def all_keys(self) -> list[Token]:
-        query = select(tokens).where(tokens.c.kind == "key").order_by(tokens.c.created)
+        query = select(tokens).where(tokens.c.kind.in_(KEY_KINDS)).order_by(tokens.c.created)
         with self._database.read() as connection:
-            return [Token(row.id, row.user, row.label, row.created, row.used) for row in connection.execute(query)]
+            return [Token(**_values(Token, row)) for row in connection.execute(query)]
 
     def revoke_key(self, key_id: str) -> None:
-        self._revoke((tokens.c.kind == "key") & (tokens.c.id == key_id))
+        self._revoke(tokens.c.kind.in_(KEY_KINDS) & (tokens.c.id == key_id))
 
     def revoke_session(self, secret: str) -> None:
-        self._revoke(_is("session", secret))
+        self._revoke((tokens.c.kind == "session") & (tokens.c.digest == _digest(secret)))
 
     def revoke_all(self, user: str, *kinds: TokenKind) -> None:
         self._revoke((tokens.c.user == user) & tokens.c.kind.in_(kinds))
@@ -108,17 +146,17 @@ class AccountStore:
             connection.execute(delete(tokens).where(which))
 
 
-def _is(kind: TokenKind, secret: str) -> ColumnElement[bool]:
-    return (tokens.c.kind == kind) & (tokens.c.digest == _digest(secret))
-
-
 def _digest(secret: str) -> str:
     # 192 random bits cannot be guessed, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def _user(row: Row[Any]) -> User:
-    return User(row.name, row.admin, tuple(json.loads(row.groups)), row.password_hash, row.created)
+    return replace(User(**_values(User, row)), groups=tuple(json.loads(row.groups)))
+
+
+def _values(kind: type[User | Token], row: Row[Any]) -> dict[str, Any]:
+    return {field.name: getattr(row, field.name) for field in fields(kind)}
 
 
 def _columns(user: User) -> dict[str, Any]:

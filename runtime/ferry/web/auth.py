@@ -12,6 +12,7 @@ from ferry.errors import ForbiddenError, NotFoundError, UsageError
 from ferry.i18n import Language, Reader, preferred_language, t
 from ferry.service.accounts import BUILT_IN_ADMIN, UnauthorizedError
 from ferry.service.wiring import Service
+from ferry.store.accounts import Token
 from ferry.tools.tool import Caller
 from ferry.web.edge import from_trusted_proxy, over_socket
 
@@ -25,6 +26,7 @@ _bearer = HTTPBearer(auto_error=False, scheme_name="key", description="A key fro
 class Identity:
     caller: Caller
     via: Via
+    key: Token | None = None
 
 
 async def _service(request: Request) -> Service:
@@ -53,8 +55,8 @@ async def _identity_of(
 ) -> Identity | None:
     accounts = service.accounts
     acting_as = unquote(request.headers.get("X-Ferry-User", ""))
-    header = service.settings.service.user_header
-    signed_on = request.headers.getlist(header) if header and from_trusted_proxy(request.scope) else []
+    headers = service.settings.service
+    signed_on = _from_proxy(request, headers.user_header)
 
     # Anthropic's clients send their key in this header.
     if not bearer and (key := request.headers.get("x-api-key", "")).startswith("ferry_"):
@@ -63,27 +65,42 @@ async def _identity_of(
     if bearer and (bearer.credentials.startswith("ferry_") or not any(signed_on)):
         if over_socket(request.scope) and hmac.compare_digest(bearer.credentials.encode(), request.app.state.token):
             try:
-                return Identity(accounts.caller(acting_as or BUILT_IN_ADMIN), "socket")
+                return Identity(accounts.caller(acting_as or BUILT_IN_ADMIN, even_shut_out=True), "socket")
             except NotFoundError as error:
                 raise UsageError(t("--user: {error}", error=error)) from None
-        caller = accounts.by_key(bearer.credentials)
+        caller, token = accounts.by_key(bearer.credentials)
+        if caller.gateway_only and not request.scope["path"].removeprefix(request.scope["root_path"]).startswith(
+            "/v1/"
+        ):
+            raise ForbiddenError(t("This key is for the models under /v1 only. Make another without that limit."))
         if acting_as and acting_as.lower() != caller.name.lower():
             raise ForbiddenError(
                 t("This key is {caller}'s. Only root and the service's user may act as another.", caller=caller.name)
             )
-        return Identity(caller, "key")
+        return Identity(caller, "key", token)
 
-    if len(signed_on) > 1:
-        raise UnauthorizedError(
-            t("The header {header} came twice. The proxy must replace it, not add to it.", header=header)
-        )
-    if any(signed_on):
+    name = _only(signed_on, headers.user_header)
+    if name:
         await refuse_cross_site(request)
-        return Identity(accounts.by_sign_on(signed_on[0].encode("latin-1").decode(errors="replace")), "sso")
+        listed = _only(_from_proxy(request, headers.groups_header), headers.groups_header)
+        groups = tuple(filter(None, map(str.strip, listed.split(","))))
+        return Identity(await service.sign_ins.by_proxy(name, groups), "sso")
     if in_session := accounts.by_session(request.cookies.get(COOKIE, "")):
         await refuse_cross_site(request)
         return Identity(in_session, "password")
     return None
+
+
+def _from_proxy(request: Request, header: str | None) -> list[str]:
+    return request.headers.getlist(header) if header and from_trusted_proxy(request.scope) else []
+
+
+def _only(values: list[str], header: str | None) -> str:
+    if len(values) > 1:
+        raise UnauthorizedError(
+            t("The header {header} came twice. The proxy must replace it, not add to it.", header=header)
+        )
+    return "".join(values).encode("latin-1").decode(errors="replace")
 
 
 Identified = Annotated[Identity | None, Depends(_identify)]

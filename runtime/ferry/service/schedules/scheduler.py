@@ -10,6 +10,7 @@ from itertools import takewhile
 
 from ferry.errors import ConflictError, FerryError
 from ferry.i18n import Reader, language_of_text, t
+from ferry.service.accounts import Accounts
 from ferry.service.conversations import Conversations
 from ferry.service.notify.notifier import Notifier
 from ferry.service.schedules.timetable import Timetable, clock_went_back
@@ -40,9 +41,10 @@ class Scheduler:
         stored: ConversationStore,
         notifier: Notifier,
         audit: Audit,
+        accounts: Accounts,
     ) -> None:
         self._store, self._timetable, self._conversations, self._tasks = store, timetable, conversations, tasks
-        self._stored, self._notifier, self._audit = stored, notifier, audit
+        self._stored, self._notifier, self._audit, self._accounts = stored, notifier, audit, accounts
         self.now: Callable[[], float] = time.time
         self._looking = asyncio.Lock()
         self._held_back = True  # Whether a run that is due may be waiting for another to end.
@@ -76,6 +78,9 @@ class Scheduler:
                 self._held_back = True
             elif due is None:
                 self._store.save(schedule.marked(now))
+            elif self._accounts.is_shut_out(schedule.user):
+                # Passed over, so that nothing is made up for when they return.
+                self._store.save(schedule.marked(due))
             elif schedule.id in busy:
                 continue
             elif running.total() >= RUNS_AT_ONCE or running[schedule.user] >= RUNS_OF_ONE_USER:
@@ -159,6 +164,7 @@ class Scheduler:
 
     def _start(self, schedule: Schedule, due: float, notice: str, by: str) -> str:
         self._tasks.admit()
+        self._accounts.caller(schedule.user)  # Refuses an owner who is shut out, before a run is made.
         title = f"{self._timetable.local(due)[5:]} {' '.join(schedule.text[:500].split())[:TITLE_CHARACTERS]}"
         conversation = self._store.add_run(schedule, due, title)
         detail = {"schedule": schedule.id, "owner": schedule.user}

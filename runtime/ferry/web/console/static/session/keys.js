@@ -7,7 +7,7 @@ import { SecretDialog } from "../widgets/copy.js";
 import { confirmDeletion, openForm } from "../widgets/dialog.js";
 import { Field } from "../widgets/form.js";
 import { Icon, IconButton } from "../widgets/icon.js";
-import { Empty, Loaded } from "../widgets/notice.js";
+import { Badge, Empty, Loaded } from "../widgets/notice.js";
 import { Section } from "../widgets/section.js";
 import { Table } from "../widgets/table.js";
 
@@ -15,8 +15,9 @@ import { Table } from "../widgets/table.js";
 export function Keys({ everyone = false }) {
   const keys = useLiveGet(everyone ? "keys?all=true" : "keys");
 
-  async function create(fields) {
-    const { key } = await api.post("keys", fields);
+  async function create({ user, label, days, gateway }) {
+    const expires = days ? Date.now() / 1000 + days * 86_400 : null;
+    const { key } = await api.post("keys", { user, label, expires, gateway_only: Boolean(gateway) });
     keys.reload();
     return html`<${SecretDialog} title=${t("Your new key")} secret=${key}>${t("Copy it now. It is not shown again.")}<//>`;
   }
@@ -26,6 +27,11 @@ export function Keys({ everyone = false }) {
       html`
         ${everyone && html`<${Field} label=${t("User name")} name="user" autocapitalize="none" required />`}
         <${Field} label=${t("Label")} hint=${t("What will use this key?")} name="label" autocomplete="off" />
+        <${Field} as="select" label=${t("Expires")} name="days">
+          <option value="">${t("Does not expire")}</option>
+          ${[7, 30, 90, 365].map((days) => html`<option value=${days}>${t("In {days} days", { days })}</option>`)}
+        <//>
+        <label class="tick"><input type="checkbox" name="gateway" />${t("Models only: no agent, tools or files")}</label>
       `,
     );
 
@@ -37,10 +43,11 @@ export function Keys({ everyone = false }) {
   }
 
   const columns = [
-    [t("Label"), (key) => html`<strong>${key.label || key.id}</strong>`],
+    [t("Label"), (key) => html`<strong>${key.label || key.id}</strong> ${key.gateway_only && html`<${Badge}>${t("Models only")}<//>`}`],
     ...(everyone ? [[t("User"), (key) => html`<p class="name">${key.user}</p>`]] : []),
     [t("Created"), (key) => dateTime(key.created)],
     [t("Last used"), (key) => (key.last_used ? dateTime(key.last_used) : t("Never"))],
+    [t("Expires"), expiry],
     ["", DeleteButton],
   ];
   const show = (rows) =>
@@ -56,4 +63,9 @@ export function Keys({ everyone = false }) {
       <${Loaded} from=${keys}>${show}<//>
     <//>
   `;
+}
+
+function expiry({ expires }) {
+  if (!expires) return t("Does not expire");
+  return expires * 1000 > Date.now() ? dateTime(expires) : html`<${Badge} tone="warn">${t("Key expired")}<//>`;
 }

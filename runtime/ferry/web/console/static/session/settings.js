@@ -13,20 +13,20 @@ import { NewPasswordFields, newPassword } from "./password.js";
 import { SitePasswords } from "./site-passwords.js";
 
 export function Settings() {
-  const { name, via, bundle, version } = me.get();
+  const { name, display_name, source, via, bundle, version } = me.get();
   const { language, theme } = preferences.get();
   const languages = { auto: t("Automatic"), "zh-CN": "中文", en: "English" };
   const themes = { auto: t("Automatic"), light: t("Light"), dark: t("Dark") };
-  // Behind single sign-on, the password and the session are the company's.
+  // Behind a sign-on proxy the session is the company's, and with a directory the password is.
   const accountTools = via === "password" && html`
     <div class="buttons">
-      <button class="button" onClick=${changePassword}>${t("Change password")}</button>
+      ${!["ldap", "oidc"].includes(source) && html`<button class="button" onClick=${changePassword}>${t("Change password")}</button>`}
       <button class="button" onClick=${signOut}>${t("Sign out")}</button>
     </div>
   `;
   return html`
     <${Page} title=${t("Settings")}>
-      <${Section} title=${t("Account")} about=${t("Signed in as {name}.", { name })} tools=${accountTools} />
+      <${Section} title=${t("Account")} about=${t("Signed in as {name}.", { name: display_name && display_name !== name ? `${display_name} (${name})` : name })} tools=${accountTools} />
       <${Section} title=${t("Appearance")}>
         <div class="fields">
           <${Choice} label=${t("Language")} value=${language} options=${languages} onChange=${(value) => prefer({ language: value })} />

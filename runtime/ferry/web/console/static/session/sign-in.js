@@ -1,22 +1,39 @@
 // The two pages that need no session: signing in, and choosing a password from a one-time link.
 import { api, me } from "../core/api.js";
 import { language, prefer } from "../core/preferences.js";
-import { useLoaded } from "../core/requests.js";
+import { useGet, useLoaded } from "../core/requests.js";
 import { go } from "../core/route.js";
 import { t } from "../core/translate.js";
 import { html, useLayoutEffect, useRef } from "../core/view.js";
 import { Field, Form } from "../widgets/form.js";
 import { Failure, Loaded, Notice } from "../widgets/notice.js";
 import { NewPasswordFields, newPassword } from "./password.js";
+import { leaveForProvider, returnFromProvider } from "./provider.js";
 
 export function SignIn() {
+  const arrival = useLoaded(returnFromProvider, []);
+  const ways = useGet("sign-in");
   const signIn = async (fields) => me.set(await api.post("session", fields));
+  if ([arrival, ways].some(({ value, error }) => value === undefined && !error)) {
+    return html`<main class="doorway"><${Loaded} from=${{}} /></main>`;
+  }
+  const { ldap = false, oidc = null } = ways.value ?? {};
+  const hint = ldap ? t("Use the name and password of your company account.") : t("Forgot your password? Ask an admin for a new link.");
+  const form = html`
+    <${Form} action=${signIn} submit=${t("Sign in")}>
+      <${Field} label=${t("User name")} name="name" autocomplete="username" autocapitalize="none" required />
+      <${Field} label=${t("Password")} name="password" type="password" autocomplete="current-password" required />
+    <//>
+  `;
+  if (oidc === null) return html`<${Doorway} title=${t("Sign in to Ferry")} hint=${hint}>${form}<//>`;
   return html`
-    <${Doorway} title=${t("Sign in to Ferry")} hint=${t("Forgot your password? Ask an admin for a new link.")}>
-      <${Form} action=${signIn} submit=${t("Sign in")}>
-        <${Field} label=${t("User name")} name="name" autocomplete="username" autocapitalize="none" required />
-        <${Field} label=${t("Password")} name="password" type="password" autocomplete="current-password" required />
-      <//>
+    <${Doorway} title=${t("Sign in to Ferry")}>
+      <${Failure} error=${arrival.error} />
+      <${Form} action=${leaveForProvider} submit=${oidc ? t("Sign in with {provider}", { provider: oidc }) : t("Sign in with your company account")} />
+      <details>
+        <summary>${t("Sign in with a password")}</summary>
+        ${form}
+      </details>
     <//>
   `;
 }

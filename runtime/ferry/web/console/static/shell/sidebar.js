@@ -15,7 +15,7 @@ export function Sidebar() {
   useEffect(() => {
     if (open) sidebar.current.focus();
   }, [open]);
-  const { name, admin } = me.get();
+  const { name, display_name, admin } = me.get();
   return html`
     <nav
       ref=${sidebar}
@@ -32,7 +32,7 @@ export function Sidebar() {
         <a href="#/schedules" aria-current=${place === "schedules"}><${Icon} name="history" />${t("Schedules")}<${Attention} /></a>
         ${admin && html`<a href="#/admin" aria-current=${place === "admin"}><${Icon} name="shield" />${t("Administration")}</a>`}
         <a href="#/settings" aria-current=${place === "settings"}>
-          <${Icon} name="settings" />${t("Settings")}<small>${name}</small>
+          <${Icon} name="settings" />${t("Settings")}<small>${display_name ?? name}</small>
         </a>
       </div>
     </nav>

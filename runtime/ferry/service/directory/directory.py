@@ -1,0 +1,175 @@
+"""The directories that the settings name, and the check that keeps Ferry's users as they are there."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from ferry.errors import FerryError, NotFoundError, UsageError
+from ferry.i18n import sentences, t
+from ferry.service.accounts import Accounts
+from ferry.service.directory.caution import doubtful
+from ferry.service.directory.ldap.client import LdapClient
+from ferry.service.directory.members import DIRECTORY, Members
+from ferry.service.directory.oidc import Provider
+from ferry.service.directory.person import DirectoryError, Person
+from ferry.service.groups import groups_in
+from ferry.settings.layout import Layout
+from ferry.settings.load import Settings
+from ferry.store.accounts import Source, User
+from ferry.store.clock import DAY
+
+if TYPE_CHECKING:
+    from ferry.service.directory.ldap.people import LdapPeople
+
+log = logging.getLogger(__name__)
+
+# Where there is no [ldap] to set it.
+CHECK_SECONDS = 300
+
+
+@dataclass
+class Sync:
+    """What one check did."""
+
+    checked: int = 0
+    changed: list[str] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+
+
+class Directory:
+    def __init__(self, layout: Layout, settings: Settings, accounts: Accounts) -> None:
+        self._layout, self._accounts = layout, accounts
+        self.members = Members(accounts)
+        self.warnings: list[str] = []  # Of the last check, for admins.
+        self._checking = asyncio.Lock()
+        self._due = asyncio.Event()
+        self.settings = settings
+        self.apply(settings)
+
+    def apply(self, settings: Settings) -> None:
+        """Takes new settings, and reads the authorities anew. A sign-in that is under way ends with the old ones."""
+        if _deciding(settings) != _deciding(self.settings):
+            self._due.set()
+        self.settings = settings
+        self.ldap = LdapClient(self._layout, settings.ldap) if settings.ldap else None
+        self.provider = Provider(self._layout, settings.oidc) if settings.oidc else None
+
+    async def keep_up(self) -> None:
+        while True:
+            self._due.clear()
+            started, warned = time.monotonic(), self.warnings
+            try:
+                await self.sync()
+            except FerryError as error:
+                self.warnings = [_not_checked(error)]
+            except Exception:
+                log.exception("The directory could not be checked")
+            for warning in self.warnings:
+                if warning not in warned:
+                    log.warning("%s", warning)
+            period = self.ldap.settings.check_seconds if self.ldap else CHECK_SECONDS
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(started + period - time.monotonic(), 1)):
+                    await self._due.wait()
+
+    async def sync(self, by: str = DIRECTORY, *, force: bool = False) -> Sync:
+        """`force` also takes away what looks like an accident. Raises: DirectoryError."""
+        async with self._checking:
+            done = Sync()
+            await self._sync_others(by, done)
+            if self.ldap:
+                await self._sync_ldap(self.ldap, by, done, force)
+            self.warnings = [held_warning(done.held)] if done.held else []
+            return done
+
+    async def hand_over(self, by: str, name: str, source: Source, directory_name: str | None = None) -> User:
+        user = self._accounts.user(name)
+        wanted, person = directory_name or user.directory_name or user.name, None
+        if not {"ldap": self.ldap, "oidc": self.provider, "proxy": self.settings.service.user_header}.get(source, True):
+            raise UsageError(t("The settings have no {source} to sign people in. Set that up first.", source=source))
+        if source == "ldap" and self.ldap and not (person := await self.ldap.ask(lambda people: people.find(wanted))):
+            raise NotFoundError(
+                t("The directory has no {name!r} within [ldap] base and filter. Give their name there.", name=wanted)
+            )
+        return self.members.hand_over(by, name, source, wanted, person)
+
+    async def _sync_ldap(self, ldap: LdapClient, by: str, done: Sync, force: bool) -> None:
+        users = [user for user in self._accounts.users() if user.source == "ldap" and user.subject]
+
+        def look(people: "LdapPeople") -> dict[str, Person]:
+            found = people.by_subject(user.subject for user in users if user.subject)
+            if not found and not force:
+                people.some(1)
+            return found
+
+        found = await ldap.ask(look)
+        if self.settings.ldap != ldap.settings:
+            return
+        changes = []
+        for asked_for in users:
+            # They may have been removed or handed over meanwhile.
+            if (user := self._accounts.store.user(asked_for.name)) and user.subject == asked_for.subject:
+                person = found.get(user.subject or "")
+                changes.append((user, self.members.described(user, person) if person else replace(user, barred="gone")))
+        held = set() if force else doubtful(changes, ldap.search_digest)
+        done.checked += len(changes)
+        done.held = sorted(held)
+        for user, changed in changes:
+            if user.name not in held:
+                await self._save(by, user, changed, done)
+
+    async def _sync_others(self, by: str, done: Sync) -> None:
+        """Neither a provider nor a proxy can be asked about someone, so their last word counts for a while."""
+        days = {"proxy": self.settings.service.absent_days} if self.settings.service.user_header else {}
+        days |= {"oidc": self.settings.oidc.absent_days} if self.settings.oidc else {}
+        users = [user for user in self._accounts.users() if user.source in days] if days else []
+        absent = {
+            user.name
+            for user in users
+            if not user.barred and 0 < days[user.source] * DAY < time.time() - (user.confirmed or user.created)
+        }
+        if any(user.name in absent and user.source == "oidc" for user in users) and not await self._provider_answers():
+            absent -= {user.name for user in users if user.source == "oidc"}
+        done.checked += len(users)
+        for user in users:
+            # The settings may ask for other groups by now.
+            changed = self.members.in_groups(user, user.groups)
+            if user.subject and not self._accounts.admission(user.source).admits(user.groups):
+                changed = replace(changed, barred="groups")
+            elif user.name in absent:
+                changed = replace(changed, barred="absent")
+            await self._save(by, user, changed, done)
+
+    async def _provider_answers(self) -> bool:
+        try:
+            return bool(self.provider and await self.provider.discover())
+        except DirectoryError:
+            return False
+
+    async def _save(self, by: str, user: User, changed: User, done: Sync) -> None:
+        # A sign-in or an admin that came between has the later word.
+        if changed != user and self._accounts.store.user(user.name) == user:
+            self._accounts.update(by, user, changed)
+            if replace(changed, found_with=user.found_with) != user:
+                done.changed.append(user.name)
+            await asyncio.sleep(0)  # Each is a write to the disk.
+
+
+def held_warning(names: list[str]) -> str:
+    return t(
+        "The directory no longer finds these users or their groups, {count} in all: {names}. That looks like a wrong "
+        "[ldap] base, filter or group_base, so they keep their access. If it is right, run `ferry user sync --force`.",
+        count=len(names),
+        names=", ".join(names[:10]) + (", …" if len(names) > 10 else ""),
+    )
+
+
+def _not_checked(error: FerryError) -> str:
+    return sentences(t("The directory could not be checked, so everyone keeps their access."), str(error))
+
+
+def _deciding(settings: Settings) -> object:
+    return settings.ldap, settings.oidc, settings.service, list(groups_in(settings))

@@ -1,0 +1,1 @@
+"""Reading an LDAP directory. Only `client` may be imported before one is asked: the rest loads ldap3."""
