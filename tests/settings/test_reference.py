@@ -7,7 +7,9 @@ from pydantic_core import PydanticUndefined
 from ferry.settings.bundle import Bundle
 from ferry.settings.table import Table
 
-PAGE = (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "settings.md").read_text(encoding="utf-8")
+PAGE += (DOCS / "directory.md").read_text(encoding="utf-8").partition("\n## Settings\n")[2]
 ROWS = [
     line.split("|")[1:3]
     for line in PAGE.splitlines()
