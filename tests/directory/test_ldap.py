@@ -179,6 +179,8 @@ def test_an_outage_or_a_wrong_setting_removes_no_one(company, ldap):
         answer = company.sync()
         assert answer.json()["held"] == ["sun"] if wrong in held else answer.status_code == 503, wrong
         assert "Kept" in browser.get("/api/session").json()["groups"]
+        if wrong == held[0]:
+            assert "Kept" in company.sign_in("sun").me["groups"]
     assert "ferry user sync --force" in company.root.get("/api/status").json()["warnings"][-1]
     assert company.findings()["ldap sync"][0] == "failed"
     assert company.live.ferry("user", "sync").returncode == 1

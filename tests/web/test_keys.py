@@ -38,7 +38,7 @@ def test_a_key_for_the_gateway_reaches_the_models_and_nothing_else(live):
     assert client.post("/v1/chat/completions", json={"model": "agent", "messages": HI}).status_code == 403
     routes = ["GET /api/session", "POST /api/keys", "GET /api/files", "POST /mcp", "GET /metrics", "GET /api/users"]
     assert [client.request(*route.split(), json={}).status_code for route in routes] == [403] * len(routes)
-    assert live.ferry("key", "list", owner.name).stdout.splitlines()[-1].endswith("gateway")
+    assert live.ferry("key", "list", owner.name).stdout.split()[-1] == "gateway"
     live.ferry("key", "remove", made["id"], check=True)
     assert client.get("/v1/models").status_code == 401
 

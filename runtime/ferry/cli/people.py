@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any
@@ -57,19 +58,15 @@ def list_users(as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
         return
-    rows = (
-        (
-            user["name"],
-            "admin" if user["admin"] else "user",
-            ",".join(user["groups"]) or "-",
-            "set" if user["has_password"] else "-",
-            user["source"],
-            "suspended" if user["suspended"] else user["barred"] or "active",
-            _known_as(user),
-        )
-        for user in found
-    )
-    table(("NAME", "ROLE", "GROUPS", "PASSWORD", "SOURCE", "STATE", "KNOWN AS"), rows)
+    columns: dict[str, Callable[[Any], str]] = {
+        "NAME": lambda user: user["name"],
+        "ROLE": lambda user: "admin" if user["admin"] else "user",
+        "GROUPS": lambda user: ",".join(user["groups"]) or "-",
+        "PASSWORD": lambda user: "set" if user["has_password"] else "-",
+    }
+    if any(user["from_directory"] or _state(user) != "active" for user in found):
+        columns |= {"SOURCE": lambda user: user["source"], "STATE": _state, "KNOWN AS": _known_as}
+    table(list(columns), ([cell(user) for cell in columns.values()] for user in found))
 
 
 @users.command("set")
@@ -115,8 +112,8 @@ def set_user(
     if source:
         known_as = f" as {user['directory_name']}" if user["directory_name"] else ""
         note(f"Their source is {source}{known_as}. Their sessions have ended.")
-    if user["suspended"] or user["barred"]:
-        note(f"They are shut out ({'suspended' if user['suspended'] else user['barred']}), and their work is kept.")
+    if _state(user) != "active":
+        note(f"They are shut out ({_state(user)}), and their work is kept.")
 
 
 @users.command("sync")
@@ -180,19 +177,16 @@ def list_keys(
     if as_json:
         print_json(found)
         return
-    rows = (
-        (
-            key["id"],
-            key["user"],
-            local_time(key["created"]),
-            local_time(key["last_used"]),
-            key["label"] or "-",
-            local_time(key["expires"]),
-            "gateway" if key["gateway_only"] else "all",
-        )
-        for key in found
-    )
-    table(("ID", "USER", "MADE", "LAST USED", "LABEL", "EXPIRES", "FOR"), rows)
+    columns: dict[str, Callable[[Any], str]] = {
+        "ID": lambda key: key["id"],
+        "USER": lambda key: key["user"],
+        "MADE": lambda key: local_time(key["created"]),
+        "LAST USED": lambda key: local_time(key["last_used"]),
+    }
+    if any(key["expires"] or key["gateway_only"] for key in found):
+        columns["EXPIRES"] = lambda key: local_time(key["expires"])
+        columns["FOR"] = lambda key: "gateway" if key["gateway_only"] else "all"
+    table([*columns, "LABEL"], ([*(cell(key) for cell in columns.values()), key["label"]] for key in found))
 
 
 @keys.command("remove")
@@ -207,6 +201,10 @@ def remove_key(
     for key in found:
         client.delete(f"/api/keys/{key['id']}")
         note(f"Removed {key['user']}'s key {key['id']}.")
+
+
+def _state(user: dict[str, Any]) -> str:
+    return "suspended" if user["suspended"] else user["barred"] or "active"
 
 
 def _known_as(user: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from ferry.errors import ConflictError, FerryError, ForbiddenError, NotFoundError
 from ferry.i18n import for_admins, sentences, t
 from ferry.service.groups import Admission, GroupNames, admission_of, groups_in
-from ferry.service.keys import local, require_valid_expiry
+from ferry.service.keys import local_time, require_valid_expiry
 from ferry.service.names import valid_name
 from ferry.service.passwords import Passwords, valid_password
 from ferry.service.throttle import Throttle
@@ -181,7 +181,9 @@ class Accounts:
         require_valid_expiry(expires, asking_with)
         owner = self.user(name).name
         key, secret = self.store.issue("gateway" if gateway_only else "key", owner, label=label, expires=expires)
-        limits = ({"expires": local(expires)} if expires else {}) | ({"gateway_only": True} if gateway_only else {})
+        limits = ({"expires": local_time(expires)} if expires else {}) | (
+            {"gateway_only": True} if gateway_only else {}
+        )
         self._audit.record(caller.name, "key.add", "ok", detail={"user": owner, "key": key.id, "label": label} | limits)
         return key, secret
 
@@ -203,7 +205,7 @@ class Accounts:
             raise UnauthorizedError(
                 t(
                     "The key expired at {time}. Make another under Settings, or with `ferry key add USER`.",
-                    time=local(key.expires),
+                    time=local_time(key.expires),
                 )
             )
         raise UnauthorizedError(t("The key is wrong, or was removed. An admin makes one with `ferry key add USER`."))

@@ -16,9 +16,12 @@ def require_valid_expiry(expires: float | None, asking_with: Token | None) -> No
         raise UsageError(t("A key must expire in the future, and within {years} years.", years=LONGEST_YEARS))
     if asking_with and asking_with.expires and (expires is None or expires > asking_with.expires):
         raise ForbiddenError(
-            t("This key expires at {time}, and cannot make one that lasts longer.", time=local(asking_with.expires))
+            t(
+                "This key expires at {time}, and cannot make one that lasts longer.",
+                time=local_time(asking_with.expires),
+            )
         )
 
 
-def local(seconds: float) -> str:
+def local_time(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M %z}"

@@ -23,9 +23,7 @@ _COUNTED = 100
 async def check_directory(directory: Directory) -> list[CheckResult]:
     results = await _check_ldap(directory.ldap) if directory.ldap else []
     if directory.warnings and all(result.status == "ok" for result in results):
-        results.append(
-            CheckResult(name="ldap sync", status="failed", detail=sentences(*directory.warnings), local=False)
-        )
+        results.append(await _result("ldap sync", _sync(directory)))
     if directory.provider:
         results.append(await _result("oidc", _provider(directory.provider, directory.settings)))
     return results
@@ -75,6 +73,14 @@ def _groups(settings: LdapSettings, people: "LdapPeople") -> str:
             )
         )
     return groups.base
+
+
+async def _sync(directory: Directory) -> str:
+    """The last check's trouble may be over by now."""
+    await directory.sync()
+    if directory.warnings:
+        raise DirectoryError(sentences(*directory.warnings))
+    return ""
 
 
 async def _provider(provider: Provider, settings: Settings) -> str:

@@ -58,18 +58,19 @@ class Directory:
         self.provider = Provider(self._layout, settings.oidc) if settings.oidc else None
 
     async def keep_up(self) -> None:
+        logged: list[str] = []
         while True:
             self._due.clear()
-            started, warned = time.monotonic(), self.warnings
+            started = time.monotonic()
             try:
-                await self.sync()
-            except FerryError as error:
-                self.warnings = [_not_checked(error)]
+                with suppress(FerryError):  # It is among the warnings.
+                    await self.sync()
             except Exception:
                 log.exception("The directory could not be checked")
             for warning in self.warnings:
-                if warning not in warned:
+                if warning not in logged:
                     log.warning("%s", warning)
+            logged = self.warnings
             period = self.ldap.settings.check_seconds if self.ldap else CHECK_SECONDS
             with suppress(TimeoutError):
                 async with asyncio.timeout(max(started + period - time.monotonic(), 1)):
@@ -79,10 +80,14 @@ class Directory:
         """`force` also takes away what looks like an accident. Raises: DirectoryError."""
         async with self._checking:
             done = Sync()
-            await self._sync_others(by, done)
-            if self.ldap:
-                await self._sync_ldap(self.ldap, by, done, force)
-            self.warnings = [held_warning(done.held)] if done.held else []
+            try:
+                await self._sync_others(by, done)
+                if self.ldap:
+                    await self._sync_ldap(self.ldap, by, done, force)
+            except FerryError as error:
+                self.warnings = [_not_checked(error)]
+                raise
+            self.warnings = [_held(done.held)] if done.held else []
             return done
 
     async def hand_over(self, by: str, name: str, source: Source, directory_name: str | None = None) -> User:
@@ -158,7 +163,7 @@ class Directory:
             await asyncio.sleep(0)  # Each is a write to the disk.
 
 
-def held_warning(names: list[str]) -> str:
+def _held(names: list[str]) -> str:
     return t(
         "The directory no longer finds these users or their groups, {count} in all: {names}. That looks like a wrong "
         "[ldap] base, filter or group_base, so they keep their access. If it is right, run `ferry user sync --force`.",

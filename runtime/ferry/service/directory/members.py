@@ -7,6 +7,7 @@ from itertools import count
 from ferry.errors import ConflictError, ForbiddenError
 from ferry.i18n import t
 from ferry.service.accounts import BUILT_IN_ADMIN, Accounts, why_shut_out
+from ferry.service.directory.caution import doubtful
 from ferry.service.directory.person import Person
 from ferry.service.names import folded, user_name_for
 from ferry.store.accounts import Bar, Source, User
@@ -32,7 +33,9 @@ class Members:
         if user is None:
             user = self.described(User(self._free_name(person), False, (), None, time.time()), person)
             return self._accounts.enrol(DIRECTORY, replace(user, confirmed=time.time()))
-        return self._accounts.update(DIRECTORY, user, replace(self.described(user, person), confirmed=time.time()))
+        now = self.described(user, person)
+        held = person.found_with is not None and doubtful([(user, now)], person.found_with)
+        return self._accounts.update(DIRECTORY, user, replace(user if held else now, confirmed=time.time()))
 
     def described(self, user: User, person: Person) -> User:
         """The user as the directory has them. Their name here stays, since their work is filed under it."""

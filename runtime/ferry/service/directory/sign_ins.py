@@ -99,7 +99,7 @@ class SignIns:
                 t("Single sign-on cannot name {built_in_admin}, who is Ferry's own.", built_in_admin=BUILT_IN_ADMIN)
             )
         user, ldap = self._store.user(name), self._directory.ldap
-        if ldap and (user is None or user.source == "ldap"):
+        if (ldap and user is None) or (user and user.source == "ldap"):
             user = await self._in_ldap(ldap, name)
         elif user is None:
             new = User(valid_name(t("user"), name), False, (), None, time.time(), source="proxy")
@@ -118,16 +118,16 @@ class SignIns:
         user = replace(user, source="proxy", barred=None, confirmed=user.confirmed if recent else time.time())
         return self._members.in_groups(user, groups) if self._accounts.admission("proxy").gives_groups else user
 
-    async def _in_ldap(self, ldap: LdapClient, name: str) -> User:
+    async def _in_ldap(self, ldap: LdapClient | None, name: str) -> User:
         """The proxy names them in every request. The directory is asked only who that is, and only now and then."""
         at, subject = self._looked_up.get(name, (0.0, None))
         known = self._store.with_subject("ldap", subject) if subject else None
-        if known and time.monotonic() - at < ldap.settings.check_seconds:
+        if known and ldap and time.monotonic() - at < ldap.settings.check_seconds:
             return known
         known = known or self._last_named(name)
         with _for_anyone():
             try:
-                person = await ldap.ask(lambda people: people.find(name))
+                person = await ldap.ask(lambda people: people.find(name)) if ldap else None
             except DirectoryError:
                 if known is None:
                     raise
