@@ -1,6 +1,7 @@
 import asyncio
 import json
 import ssl
+import time
 
 import httpx
 import pytest
@@ -10,6 +11,7 @@ from ferry.errors import UsageError
 from ferry.release.host.site_files import for_reload
 from ferry.sandbox.plan import merged_authorities
 from ferry.service.status import status_of
+from ferry.service.upkeep import prune
 from ferry.service.wiring import open_service
 from ferry.tools.tool import Caller
 from tests.live import running
@@ -226,3 +228,18 @@ def test_a_new_certificate_is_served_and_open_connections_stay(site):
         with pytest.raises(UsageError, match="matching pair"):
             live.operator("POST", "/api/reload", for_reload(site.layout, pytest.fail))
         assert live.client(verify=new).get("/healthz").is_success
+
+
+async def test_the_audit_log_is_pruned_once_a_retention_is_set(site, monkeypatch):
+    site.only()
+    async with open_service(site.layout) as service:
+        with monkeypatch.context() as earlier:
+            earlier.setattr(time, "time", lambda: 1000.0)
+            service.audit.record("ann", "login", "ok")
+        await prune(service)
+        assert len(service.audit.entries(user="ann")) == 1
+        site.settings("[service]\nkeep_audit_days = 30")
+        await reload(service)
+        await prune(service)
+        assert [entry.action for entry in service.audit.entries()] == ["audit.prune", "reload"]
+        assert service.audit.verify().intact

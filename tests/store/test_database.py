@@ -40,7 +40,9 @@ def test_a_database_of_each_released_format_opens_whole(tmp_path, version):
     assert len(events) == last
     assert {event.type for event in events} >= {"user", "skill", "offer", "approval", "decision", "result", "end"}
     assert store.traces(conversation.id)[0].kind == "prompt"
-    assert Audit(database, Secrets()).entries(user="ann", tool="mcp_*")[0].outcome == "ok"
+    audit = Audit(database, Secrets())
+    assert audit.entries(user="ann", tool="mcp_*")[0].outcome == "ok"
+    assert audit.verify().intact
 
 
 def test_the_release_before_uses_what_a_later_one_added_to(tmp_path):

@@ -40,6 +40,9 @@ async def prune(service: "Service") -> None:
     if days := keep.keep_traces_days:
         while await asyncio.to_thread(service.store.prune_traces, now - days * DAY):
             pass
+    if days := keep.keep_audit_days:
+        # By whole days, since each pruning is an entry too.
+        await asyncio.to_thread(service.audit.prune, (now // DAY - days) * DAY)
     for user in await asyncio.to_thread(service.workspaces.with_old_versions):
         workspace = service.workspaces.of(user)
         await workspace.run(workspace.prune, now - keep.keep_versions_days * DAY if keep.keep_versions_days else 0)

@@ -127,7 +127,9 @@ class Ledger(Meter):
             self._day = None
 
     def _groups(self, user: str) -> list[str]:
-        return sorted(self._accounts.as_now(Caller(user)).groups)
+        """Also of someone who was shut out while their request ran."""
+        account = self._accounts.store.user(user)
+        return sorted(account.groups) if account else []
 
     def _midnight(self) -> datetime:
         return datetime.combine(self.now().date() + timedelta(1), time(), self._zone).astimezone(self._zone)

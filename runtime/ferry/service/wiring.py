@@ -19,8 +19,9 @@ from ferry.sandbox.plan import embeddings_socket
 from ferry.sandbox.sandboxes import Sandboxes
 from ferry.service.accounts import BUILT_IN_ADMIN, Accounts
 from ferry.service.conversations import Conversations
+from ferry.service.directory.directory import Directory
+from ferry.service.directory.sign_ins import SignIns
 from ferry.service.embedding_socket import serving_embeddings
-from ferry.service.groups import groups_in
 from ferry.service.indexes import Indexes
 from ferry.service.memory import Memory, memory_tools
 from ferry.service.notify.notifier import Notifier
@@ -76,7 +77,9 @@ class Service:
         self.database = Database(layout.database)
         self.clock = Clock(self.database)
         self.audit = Audit(self.database, settings.secrets)
-        self.accounts = Accounts(self.database, self.audit, groups_in(settings))
+        self.accounts = Accounts(self.database, self.audit, settings)
+        self.directory = Directory(layout, settings, self.accounts)
+        self.sign_ins = SignIns(self.directory, self.accounts, self.audit)
         self.workspaces = Workspaces(layout.workspaces, layout.versions, self.database, settings.service)
         self.sandboxes = Sandboxes(layout, settings)
         timetable = Timetable(self.sandboxes.timezone)
@@ -113,7 +116,7 @@ class Service:
         self.ratings = Ratings(self.conversations, RatingStore(self.database), self.store.note_change)
         self.notifier = Notifier(layout, settings, Outbox(self.database), self.workspaces)
         self.scheduler = Scheduler(
-            scheduled, timetable, self.conversations, self.tasks, self.store, self.notifier, self.audit
+            scheduled, timetable, self.conversations, self.tasks, self.store, self.notifier, self.audit, self.accounts
         )
 
         self.reloader = Reloader(self)
@@ -124,6 +127,8 @@ class Service:
         self.memory.enabled = settings.agent.memory
         self.agent.chooser.personal_tools = self._personal_tools()
         self.workspaces.apply(settings.service)
+        self.accounts.apply(settings)
+        self.directory.apply(settings)
         for part in (self.usage, self.sandboxes, self.skills, self.toolbox, self.agent.gate, self.notifier):
             part.apply(settings)
         for connecting in (self.gateway, self.funcs, self.servers):
@@ -182,6 +187,8 @@ async def open_service(layout: Layout, *, lasting: bool = True) -> AsyncIterator
         await service.tasks.take_over()
         admin = service.accounts.caller(BUILT_IN_ADMIN)
         lasting_chores = [service.indexes.keep_up(), service.notifier.keep_up()] if lasting else []
+        if lasting:
+            lasting_chores.append(service.directory.keep_up())
         if lasting and service.schedules.enabled:
             lasting_chores.append(service.scheduler.keep_up())
         for chore in (service.tasks.watch(), keep_up(service), warm(service.agent, admin), *lasting_chores):

@@ -7,6 +7,7 @@ from pydantic import Field
 from ferry.settings.agent import AgentSettings, GroupSettings, UserSettings
 from ferry.settings.build import Identity, Mirrors, System
 from ferry.settings.checks import Check
+from ferry.settings.directory import LdapSettings, OidcSettings
 from ferry.settings.gateway import EngineSettings, GatewaySettings, Model, Upstream, Weights
 from ferry.settings.notify import NotifySettings
 from ferry.settings.parsing import parse, read_toml
@@ -32,6 +33,8 @@ class Bundle(Table):
     folders: dict[Name, Folder] = Field(default_factory=dict)
     users: dict[str, UserSettings] = Field(default_factory=dict)
     groups: dict[str, GroupSettings] = Field(default_factory=dict)
+    ldap: LdapSettings | None = None
+    oidc: OidcSettings | None = None
     notify: NotifySettings = Field(default_factory=NotifySettings)
     checks: tuple[Check, ...] = ()
 

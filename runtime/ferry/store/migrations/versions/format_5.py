@@ -1,7 +1,7 @@
-"""Format 5: daily totals of use, and the audit log's digests."""
+"""Format 5: users from the company's directory, users who are shut out, totals of use, and the audit log's digests."""
 
 from alembic import op
-from sqlalchemy import Column, Integer, Text
+from sqlalchemy import Boolean, Column, Float, Integer, Text
 
 revision = "5"
 down_revision = "4"
@@ -22,4 +22,9 @@ def upgrade() -> None:
     op.add_column("audit", Column("digest", Text))
     op.create_table("audit_head", Column("entry", Integer, nullable=False), Column("digest", Text, nullable=False))
     op.execute("INSERT INTO audit_head VALUES (0, '')")
+    op.add_column("users", Column("source", Text, nullable=False, server_default="local"))
+    for name in ("subject", "directory_name", "display_name", "found_with", "barred"):
+        op.add_column("users", Column(name, Text))
+    op.add_column("users", Column("confirmed", Float))
+    op.add_column("users", Column("suspended", Boolean, nullable=False, server_default="0"))
     op.execute("UPDATE format_versions SET version = 5")
