@@ -6,8 +6,8 @@ import time
 from contextlib import contextmanager
 from dataclasses import replace
 
+from ferry.release.host.site_files import for_reload
 from ferry.service.directory.checks import check_directory
-from ferry.settings.load import load_settings
 from tests.directory.servers import PASSWORD, SERVICE_PASSWORD, trust
 from tests.live import running
 from tests.scripted_model import ScriptedModel
@@ -24,14 +24,7 @@ class Company:
 
     def configure(self, **tables):
         self.live.site.settings(toml(**tables))
-        settings = load_settings(self.live.site.layout)
-
-        def apply():
-            self.service.settings = settings
-            self.service.accounts.apply(settings)
-            self.service.directory.apply(settings)
-
-        self.live.on_loop(apply)
+        self.live.operator("POST", "/api/reload", for_reload(self.live.site.layout, print))
 
     def try_password(self, name, password=PASSWORD):
         """Each try is from an address of its own, so that one test's failures slow no other."""

@@ -19,7 +19,9 @@ AUTHORITY = trustme.CA()
 
 
 def trust(site, authority=AUTHORITY):
-    """Leave what `ferry serve` makes of the site's ca folder."""
+    """Put it in the site's ca folder, and leave what `ferry serve` makes of that."""
+    site.layout.authorities.mkdir(exist_ok=True)
+    authority.cert_pem.write_to_path(site.layout.authorities / "corp.pem")
     site.layout.cache.mkdir(exist_ok=True)
     authority.cert_pem.write_to_path(site.layout.cache / "ca-certificates.crt")
 

@@ -18,7 +18,7 @@ def groups_in(settings: Settings) -> dict[str, list[str]]:
         *((f"skills.{name}", each.groups) for name, each in settings.skills.settings.items()),
         *((f"folders.{name}", each.groups) for name, each in settings.folders.items()),
         ("funcs", settings.funcs.groups),
-        *((f"groups.{name}", [name]) for name in settings.groups),
+        *((f"groups.{name}", (name,)) for name in settings.groups),
     ]
     given = defaultdict(list)
     for table, groups in dict.fromkeys(limited):
