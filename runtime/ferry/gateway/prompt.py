@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from ferry.gateway.calls.schemas import simplified, simplified_tool, whole_tool
-from ferry.gateway.chat import ChatRequest, Message
+from ferry.gateway.chat import ChatRequest, Message, ToolSpec
+from ferry.gateway.tokens import compact_json
 from ferry.settings.secrets import map_text
 
 # Invisible, and enough to keep a tokenizer from seeing one of its own tokens.
@@ -21,9 +22,10 @@ _BROKEN = re.compile(rf"(?<=[<\[]){_BREAK}")
 
 
 def control_pattern(own_tokens: Iterable[str] = ()) -> re.Pattern[str]:
-    """Matches the control tokens of the common templates, and these."""
-    unusual = [re.escape(token) for token in own_tokens if not re.fullmatch(_CONTROL, token)]
-    return re.compile("|".join([_CONTROL, *unusual]))
+    """Matches the control tokens of the common templates, and these, also inside JSON."""
+    unusual = [token for token in own_tokens if not re.fullmatch(_CONTROL, token)]
+    in_json = (compact_json(token)[1:-1] for token in unusual)
+    return re.compile("|".join([_CONTROL, *map(re.escape, dict.fromkeys([*unusual, *in_json]))]))
 
 
 def prepared(
@@ -39,7 +41,7 @@ def prepared(
     return replace(
         request,
         messages=tuple(_inert(message if vision else _blind(message), control) for message in messages),
-        tools=tuple(replace(tool, **_defused(vars(tool), control)) for tool in tools),
+        tools=tuple(_inert_tool(tool, control) for tool in tools),
         response_schema=schema,
     )
 
@@ -67,6 +69,11 @@ def _inert(message: Message, control: re.Pattern[str]) -> Message:
         thought=message.thought and replace(message.thought, text=_defused(message.thought.text, control)),
         calls=tuple(replace(call, arguments=_defused(call.arguments, control)) for call in message.calls),
     )
+
+
+def _inert_tool(tool: ToolSpec, control: re.Pattern[str]) -> ToolSpec:
+    # Hardly any holds one, and walking through each schema at each step took a tenth of a busy service's time.
+    return replace(tool, **_defused(vars(tool), control)) if control.search(compact_json(vars(tool))) else tool
 
 
 def _defused(value: Any, pattern: re.Pattern[str]) -> Any:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from ipaddress import ip_address
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -27,6 +27,7 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_RAW_HEADERS = Headers(_HEADERS).raw
 
 
 def over_socket(scope: Scope) -> bool:
@@ -69,9 +70,8 @@ class Edge:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
-                    headers.setdefault(name, value)
+                given = dict(headers := message.get("headers", ()))
+                message["headers"] = [*headers, *(each for each in _RAW_HEADERS if each[0] not in given)]
             await send(message)
 
         await self._app(scope, self._limited(scope, receive), send_with_headers)  # type: ignore[arg-type]
