@@ -103,7 +103,7 @@ def test_arguments_that_were_stored_too_deep_can_be_read(tmp_path):
     execute(
         tmp_path / "db",
         f"""INSERT INTO events VALUES ('{conversation.id}', 1, 'assistant', '{event}');
-        INSERT INTO audit VALUES (1, 0, 'ann', 'call', 't', 'waiting', NULL, '{{"arguments": {deep}}}');""",
+        INSERT INTO audit VALUES (1, 0, 'ann', 'call', 't', 'waiting', NULL, '{{"arguments": {deep}}}', NULL);""",
     )
     [reply], _ = store.events(conversation.id)
     assert "nested too deep" in reply.model_dump_json()

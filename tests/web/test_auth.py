@@ -207,7 +207,7 @@ def test_a_user_cannot_do_an_admins_work(live, alice, bob):
 
 def test_an_admins_key_cannot_do_the_operators_work(live, alice):
     admin = live.person(admin=True)
-    assert [try_route(admin, route, alice).status_code for route in OPERATORS] == [403] * 3
+    assert [try_route(admin, route, alice).status_code for route in OPERATORS] == [403] * len(OPERATORS)
     assert alice.ids["approval"] in admin.get("/api/approvals", params={"all": True}).text
 
 
