@@ -12,7 +12,7 @@ from tests.directory.servers import PASSWORD, SERVICE_PASSWORD, trust
 from tests.live import running
 from tests.scripted_model import ScriptedModel
 from tests.sites import Site
-from tests.talking import with_counting_funcs
+from tests.talking import PERMISSIONS, with_counting_funcs
 
 _hosts = itertools.count()
 
@@ -68,6 +68,7 @@ def company_in(folder, image, service=""):
         site = Site(folder, image)
         site.use(model)
         with_counting_funcs(site)
+        site.bundle(PERMISSIONS)
         site.bundle(f'[service]\nport = 0\ntrusted_proxies = ["127.0.0.1"]\n{service}')
         site.secrets(LDAP_PASSWORD=SERVICE_PASSWORD)
         trust(site)

@@ -193,6 +193,28 @@ def test_an_outage_or_a_wrong_setting_removes_no_one(company, ldap):
     assert company.sign_in("admin", LOCAL_PASSWORD).me["admin"]
 
 
+def test_a_held_loss_holds_back_nothing_that_the_directory_does_later(company, ldap):
+    ldap.add("gao")
+    ldap.add_group("Lunch", ldap.add("he"), ldap.add("lin"))
+    company.configure(ldap=ldap.settings())
+    goes, deleted = (company.key_of(company.sign_in(name)) for name in ("he", "lin"))
+    company.sign_in("gao")
+    company.configure(ldap=ldap.settings(group_base=PEOPLE, filter=f"({ldap.naming}=gao)"))
+    assert company.sync().json()["held"] == ["he", "lin"]
+    ldap.leave("Lunch", "he")
+    company.sync()
+    assert "Lunch" not in goes.get("/api/session").json()["groups"]
+    assert "Lunch" in deleted.get("/api/session").json()["groups"]
+    ldap.disable("he")
+    ldap.delete("lin")
+    assert company.sync().json()["held"] == []
+    assert [key.get("/api/session").status_code for key in (goes, deleted)] == [403, 403]
+
+    company.configure()
+    company.sync()
+    assert "1 in all: gao" in company.root.get("/api/status").json()["warnings"][-1]
+
+
 def test_a_server_that_hangs_holds_up_nothing_and_the_next_takes_over(company, slapd):
     slapd.add("wu")
     with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor() as pool:

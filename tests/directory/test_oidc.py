@@ -120,3 +120,13 @@ def test_the_doctor_tells_the_faults_apart(company, provider, oidc, caplog):
     assert "no claim upn" in caplog.text
     trust(company.live.site, trustme.CA())
     assert "is not trusted" in finding()
+
+
+def test_a_slip_in_user_groups_is_undone_by_mending_it(company, provider, oidc):
+    company.configure(oidc=oidc | {"user_groups": ["研发部"]})
+    provider.describe("1", preferred_username="ann", groups=["研发部"])
+    key = company.key_of(company.through(provider, "1")[0])
+    for groups, status in ((["研发"], 403), (["研发部"], 200)):
+        company.configure(oidc=oidc | {"user_groups": groups})
+        company.sync()
+        assert key.get("/api/keys").status_code == status

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
-from ferry.service.directory.caution import doubtful
+from ferry.service.directory.caution import mass_loss
 from ferry.service.names import user_name_for, valid_name
 from ferry.settings.directory import LdapSettings, OidcSettings
 from ferry.store.accounts import User
@@ -16,24 +16,22 @@ LDAP = {"url": "ldaps://dc.corp.example", "user": "ferry@corp.example", "passwor
 
 
 @pytest.mark.parametrize(
-    ("of", "losing", "loss", "settings", "held"),
+    ("of", "losing", "loss", "held"),
     [
-        (1, 1, {"barred": "gone"}, "same", 0),
-        (300, 100, {"barred": "gone"}, "same", 0),
-        (300, 200, {"barred": "gone"}, "same", 200),
-        (8, 5, {"barred": "groups"}, "same", 5),
-        (8, 8, {"groups": ()}, "same", 8),
-        (8, 8, {"groups": ("a",)}, "same", 0),
-        (8, 8, {"barred": "disabled"}, "other", 0),
-        (300, 1, {"barred": "gone"}, "other", 1),
-        (300, 1, {"groups": ("a",)}, "other", 1),
-        (300, 1, {"groups": ("A", "b", "c")}, "other", 0),
+        (1, 1, {"barred": "gone"}, 0),
+        (300, 100, {"barred": "gone"}, 0),
+        (300, 200, {"barred": "gone"}, 200),
+        (8, 5, {"barred": "groups"}, 5),
+        (8, 8, {"groups": ()}, 8),
+        (8, 8, {"groups": ("a",)}, 0),
+        (8, 8, {"barred": "disabled", "groups": ()}, 0),
+        (8, 8, {"barred": "absent"}, 0),
     ],
 )
-def test_a_loss_is_held_when_it_looks_like_an_accident(of, losing, loss, settings, held):
-    users = [User(f"user{number}", False, ("a", "b"), None, 0, "ldap", found_with="same") for number in range(of)]
+def test_a_loss_is_held_when_it_looks_like_an_accident(of, losing, loss, held):
+    users = [User(f"user{number}", False, ("a", "b"), None, 0, "ldap") for number in range(of)]
     changes = [(user, replace(user, **loss) if number < losing else user) for number, user in enumerate(users)]
-    assert len(doubtful(changes, settings)) == held
+    assert len(mass_loss(changes)) == held
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,30 @@ def test_a_wrong_file_changes_nothing(site, wrong):
         assert live.service.settings is before
 
 
+def test_a_line_of_the_secrets_that_cannot_be_read_changes_nothing(site, model):
+    site.only()
+    site.secrets(KEY="first-key")
+    site.use(model, api_key="${KEY}")
+    with running(site) as live:
+        site.layout.secrets_file.write_text('A=1\n\n\nKEY="second-key\n')
+        done = live.ferry("reload")
+        assert (done.returncode, "line 4 is not NAME=value" in done.stderr) == (2, True)
+        assert live.service.settings.upstreams[0].api_key == "first-key"
+
+
+async def test_a_folder_is_indexed_once_it_is_given_to_a_server_that_can(site, tmp_path):
+    (tmp_path / "hr").mkdir()
+    (tmp_path / "hr/leave.txt").write_text("Leave is 15 days a year.")
+    site.only("documents")
+    folder = f'[folders.hr]\npath = "{tmp_path / "hr"}"\nindex = true\n'
+    site.settings(folder + 'to = ["funcs"]')
+    async with open_service(site.layout) as service:
+        await until(lambda: service.indexes.status()[0].state == "failed")
+        site.settings(folder + 'to = ["servers.documents"]\n[groups.developpers]\ntokens_per_day = 1')
+        assert "[groups.developpers] limits no one" in (await reload(service)).warnings[0]
+        await until(lambda: service.indexes.status()[0].checked is not None)
+
+
 def test_limits_apply_at_once_and_what_needs_a_restart_is_named_until_it_is_undone(site, model):
     site.only()
     assert "not running" in site.ferry("reload").stderr

@@ -107,7 +107,7 @@ def test_arguments_that_were_stored_too_deep_can_be_read(tmp_path):
     )
     [reply], _ = store.events(conversation.id)
     assert "nested too deep" in reply.model_dump_json()
-    assert "nested too deep" in Audit(database, Secrets()).entries()[0].model_dump_json()
+    assert "nested too deep" in Audit(database, Secrets()).entries(user="ann")[0].model_dump_json()
 
 
 def traced(store, prompts):

@@ -94,6 +94,14 @@ def test_hanging_up_does_not_make_a_request_free(live):
     assert [figures(ann)[ann.name][key] for key in ("failed", "estimated", "completion_tokens")] == [0, 1, 100]
 
 
+def test_a_call_that_breaks_off_is_not_free(live):
+    ann = live.person()
+    live.model.reply(Reply(Reply.call("echo", text="字" * 400).deltas, finish=None))
+    assert chat(ann).status_code == 503
+    row = figures(ann)[ann.name]
+    assert (row["failed"], row["estimated"], row["completion_tokens"] > 400) == (1, 1, True)
+
+
 def test_past_the_limit_every_way_in_says_when_it_ends_and_the_next_day_is_new(live, monkeypatch):
     ann, other = live.person(groups=["Interns"]), live.person(groups=["interns"])
     assert [chat(ann).status_code for _ in range(2)] == [200, 200]

@@ -75,10 +75,7 @@ def _verify(seal: str | None, as_json: bool) -> None:
         output.print_json(verdict)
     else:
         lines = verdict["faults"] or [t("No entry was changed or removed, of {count:,}.", count=verdict["entries"])]
-        if verdict["pruned_through"]:
-            lines.append(t("Entries up to {entry} have gone for their age.", entry=verdict["pruned_through"]))
-        if late := verdict["linked_late"]:
-            lines.append(t("{count:,} are from an older release, and are covered from the upgrade on.", count=late))
+        lines += verdict["notes"]
         if verdict["intact"]:
             lines.append(t("Keep this seal outside the server, for --seal: {seal}", seal=verdict["seal"]))
         for line in lines:

@@ -72,6 +72,8 @@ class ChatRequest:
     size: int | None = None  # In tokens, where the caller knows it better than an estimate does.
     # Is told the exact prompt or request as it goes out, which a reply that never ends cannot tell.
     on_sent: Callable[[str], None] = field(default=lambda sent: None, compare=False, repr=False)
+    # Is told each piece of a call's arguments, which reach the caller only once the reply is whole.
+    on_arguments: Callable[[str], None] = field(default=lambda piece: None, compare=False, repr=False)
 
     @property
     def latest_turn(self) -> tuple[Message, ...]:

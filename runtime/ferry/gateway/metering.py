@@ -1,6 +1,8 @@
 """Counting what each request to a model takes, however it ends."""
 
+from collections.abc import Callable
 from contextlib import aclosing
+from dataclasses import replace
 
 from ferry.gateway.chat import ChatRequest, Reasoning, Text, Usage
 from ferry.gateway.faults import ModelError, PromptTooLongError
@@ -18,8 +20,8 @@ class Meter:
         """One request."""
 
 
-async def metered(pieces: Pieces, request: ChatRequest, model: str, meter: Meter) -> Pieces:
-    """The same reply. Tokens are estimated where the server gives no count, as when a client hangs up."""
+async def metered(send: Callable[[ChatRequest], Pieces], request: ChatRequest, model: str, meter: Meter) -> Pieces:
+    """The reply to `request`. Tokens are estimated where the server gives no count, as when a client hangs up."""
     written: list[str] = []
     ended = failed = False
 
@@ -27,13 +29,13 @@ async def metered(pieces: Pieces, request: ChatRequest, model: str, meter: Meter
         return Usage(estimate_request(request), 0, estimate_tokens("".join(written)))
 
     try:
-        async with aclosing(pieces):
+        async with aclosing(send(replace(request, on_arguments=written.append))) as pieces:
             async for piece in pieces:
                 if isinstance(piece, Text | Reasoning):
                     written.append(piece.text)
                 elif isinstance(piece, Ending):
                     ended, given = True, bool(piece.usage.prompt)
-                    written += (f"{call.name} {call.arguments}" for call in piece.calls)
+
                     meter.count(request.user, model, piece.usage if given else estimate(), estimated=not given)
                 yield piece
     except (ModelError, PromptTooLongError):

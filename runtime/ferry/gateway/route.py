@@ -153,7 +153,7 @@ class Route(ABC):
         shown: list[Chunk]
         for attempt in range(1, ATTEMPTS + 1):
             reply = Splitter(watch_calls=bool(request.tools), starts_thinking=self.starts_thinking)
-            async with aclosing(_bounded(metered(send(outgoing), outgoing, self.model, self.meter))) as pieces:
+            async with aclosing(_bounded(metered(send, outgoing, self.model, self.meter))) as pieces:
                 async for piece in pieces:
                     if isinstance(piece, Ending):
                         ending = piece

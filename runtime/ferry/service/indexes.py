@@ -70,6 +70,12 @@ class Indexes:
             with suppress(OSError):  # On a full disk, the indexer says so.
                 plan.index_folder(layout, name).mkdir(0o700, parents=True, exist_ok=True)
 
+    def apply(self, settings: Settings) -> None:
+        """The same folders are indexed until a restart. A round that is under way ends as it began."""
+        before, self._settings = self._settings, settings
+        if (before.folders, before.servers) != (settings.folders, settings.servers):
+            self.look_now()
+
     def status(self) -> list[FolderIndex]:
         return [
             FolderIndex(
@@ -99,15 +105,15 @@ class Indexes:
 
     async def _follow(self, name: str) -> None:
         asked, deaths, retry = self._asked[name], 0, True
-        try:
-            spec = self._spec(name)
-        except FerryError as error:
-            log.warning("%s", error)
-            self._set(name, state="failed", detail=str(error))
-            while await asked.wait():
-                asked.clear()
-            return
         while True:
+            try:
+                spec = self._spec(name)
+            except FerryError as error:
+                log.warning("%s", error)
+                self._set(name, state="failed", detail=str(error))
+                asked.clear()
+                await asked.wait()
+                continue
             async with self._turns.slot(name):
                 self._set(name, **self._outdated(name))
                 retry, began = retry or asked.is_set(), time.monotonic()

@@ -53,6 +53,9 @@ class Previews:
         self._layout, self._settings, self._sandboxes = layout, settings, sandboxes
         self._turns = Turns(2, share=1)
 
+    def apply(self, settings: Settings) -> None:
+        self._settings = settings
+
     async def of(self, user: str, file: BinaryIO, path: str, start: int) -> Preview:
         """Some pages, from `start` on.
 

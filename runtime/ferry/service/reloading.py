@@ -13,7 +13,7 @@ from ferry.i18n import t
 from ferry.i18n.fields import MessageText
 from ferry.sandbox.plan import merged_authorities
 from ferry.settings.changes import differences, reloadable, unchanged
-from ferry.settings.load import load_settings
+from ferry.settings.load import load_settings, unreadable
 from ferry.settings.parsing import Read
 from ferry.settings.service import ServiceSettings
 
@@ -61,6 +61,9 @@ class Reloader:
     async def _reload(self, read: Read, authorities: str) -> Reloaded:
         service, began = self._service, time.time()
         wanted = await asyncio.to_thread(load_settings, service.layout, read)
+        # A start goes on without such a line, since the alternative is no service at all.
+        if faults := unreadable(wanted.secrets, service.layout.secrets_file):
+            raise UsageError(faults[0])
         taken = reloadable(self._started, wanted)
         # The one that everything already masks with.
         settings = taken.settings.model_copy(update={"secrets": service.settings.secrets})
@@ -77,6 +80,7 @@ class Reloader:
 
         await service.funcs.catch_up()
         warnings = list(filter(None, [*settings.warnings, *settings.unset.values(), self.warning()]))
+        warnings += service.usage.idle_limits()
         return Reloaded(changed=changed, needs_restart=list(taken.held_back), warnings=warnings)
 
 

@@ -38,7 +38,7 @@ def status_of(service: Service) -> dict[str, Any]:
     settings = service.settings
     warnings = [*settings.warnings, *settings.unset.values(), *map(str, service.skills.refused())]
     warnings += [service.reloader.warning(), service.clock.doubt() or "", *service.notifier.failing.values()]
-    warnings += service.directory.warnings
+    warnings += [*service.directory.warnings, *service.usage.idle_limits()]
     return settings.secrets.mask(
         {
             "bundle": settings.bundle.name,

@@ -75,6 +75,21 @@ class Ledger(Meter):
         tokens = self.spent_today()[caller.name]
         return Today(day=self.now().date(), tokens=tokens, limit=limit and limit[0], ends=self._midnight().timestamp())
 
+    def idle_limits(self) -> list[str]:
+        """A warning for each limit that holds for no one, as after a slip in its name."""
+        if not self._has_limits:
+            return []
+        users = self._accounts.users()
+        known = {f"users.{user.name}".casefold() for user in users}
+        known |= {f"groups.{group}".casefold() for user in users for group in user.groups}
+        tables = [f"users.{name}" for name, each in self._settings.users.items() if each.tokens_per_day]
+        tables += [f"groups.{name}" for name, each in self._settings.groups.items() if each.tokens_per_day]
+        return [
+            t("tokens_per_day under [{table}] limits no one so far. Check the name's spelling.", table=table)
+            for table in tables
+            if table.casefold() not in known
+        ]
+
     def admit(self, user: str) -> None:
         if not self._has_limits or _is_ferry(user):
             return

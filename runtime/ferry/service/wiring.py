@@ -127,9 +127,8 @@ class Service:
         self.memory.enabled = settings.agent.memory
         self.agent.chooser.personal_tools = self._personal_tools()
         self.workspaces.apply(settings.service)
-        self.accounts.apply(settings)
-        self.directory.apply(settings)
-        for part in (self.usage, self.sandboxes, self.skills, self.toolbox, self.agent.gate, self.notifier):
+        people = (self.accounts, self.directory, self.usage, self.notifier)
+        for part in (*people, self.sandboxes, self.indexes, self.previews, self.skills, self.toolbox, self.agent.gate):
             part.apply(settings)
         for connecting in (self.gateway, self.funcs, self.servers):
             connecting.apply(settings, new_trust=new_trust)

@@ -63,6 +63,7 @@ def load_settings(layout: Layout, read: Read = read_if_there) -> Settings:
     ]
 
     secrets = Secrets.parse(read(layout.secrets_file) or "")
+    warnings += unreadable(secrets, layout.secrets_file)
     unset = _fill(data, secrets, layout.secrets_file)
     for table, key in _FILES:
         if key in data.get(table, {}):
@@ -75,6 +76,13 @@ def load_settings(layout: Layout, read: Read = read_if_there) -> Settings:
         instructions = read_text(layout.content / "instructions.md") if bundle.agent.instructions else ""
     extra = {"instructions": instructions.strip(), "warnings": warnings, "unset": unset, "secrets": secrets}
     return parse(Settings, data | extra, layout.site_file)
+
+
+def unreadable(secrets: Secrets, origin: Path) -> list[str]:
+    return [
+        t("{origin}: line {line} is not NAME=value. Look for a quote that is not closed.", origin=origin, line=line)
+        for line in secrets.unreadable_lines
+    ]
 
 
 def _drop_absent_servers(site: Data, built: Data, origin: Path) -> list[str]:

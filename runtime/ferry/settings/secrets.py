@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 
 from ferry.i18n import changed
 from ferry.settings.parsing import read_if_there
@@ -27,6 +27,8 @@ class UnsetError(Exception):
 
 
 class Secrets:
+    unreadable_lines: tuple[int, ...] = ()
+
     def __init__(self, values: Mapping[str, str] | None = None) -> None:
         self._names: dict[str, str] = {}
         self._learn(values or {})
@@ -37,8 +39,15 @@ class Secrets:
 
     @classmethod
     def parse(cls, text: str) -> "Secrets":
-        values = dotenv_values(stream=io.StringIO(text), interpolate=False)
-        return cls({name: value for name, value in values.items() if value})
+        bindings = list(parse_stream(io.StringIO(text)))
+        values = {each.key: each.value for each in bindings if each.key}
+        secrets = cls({name: value for name, value in values.items() if value})
+        # A statement starts at the blank lines before it.
+        secrets.unreadable_lines = tuple(
+            line + statement[: -len(statement.lstrip())].count("\n")
+            for statement, line in (each.original for each in bindings if each.error)
+        )
+        return secrets
 
     def take(self, newer: "Secrets") -> None:
         """The old values stay masked: they may still be valid, and a call that began earlier may quote one."""

@@ -36,7 +36,7 @@ class User:
     subject: str | None = None  # The directory's lasting id for them.
     directory_name: str | None = None
     display_name: str | None = None
-    found_with: str | None = None  # A digest of the settings with which LDAP last found them.
+    found_with: str | None = None  # The settings with which LDAP last found them.
     confirmed: float | None = None  # When their source last signed them in.
     barred: Bar | None = None
     suspended: bool = False  # By an admin, whatever the directory says.

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import threading
 import time
 from collections import Counter, deque
 from collections.abc import Mapping
@@ -48,9 +49,16 @@ class Audit:
         self.counts: Counter[tuple[str, str]] = Counter()  # Since the start, by action and outcome.
         self._unsaved: deque[dict[str, Any]] = deque(maxlen=MOST_UNSAVED)
         self._logged_seal = Seal()
-        with suppress(DiskFullError), database.begin_even_if_full() as connection:
-            if late := audit_chain.link_the_rest(connection):
-                audit_chain.append(connection, [_own_entry(audit_chain.LINKED_LATE, {"entries": late})])
+        self._pruning = threading.Lock()
+        with suppress(DiskFullError):
+            with database.begin_even_if_full() as connection:
+                if late := audit_chain.link_the_rest(connection):
+                    detail = {"first": late[0], "last": late[-1]}
+                    audit_chain.append(connection, [_own_entry(audit_chain.LINKED_LATE, detail)])
+                start = audit_chain.start_of(connection)
+            if start:
+                # What a stop in the middle of a pruning left.
+                self._delete_through(start.through)
 
     def record(
         self,
@@ -89,27 +97,25 @@ class Audit:
             self._logged_seal = seal
             log.info("The audit log's seal is %s", seal)
 
-    def verify(self, kept: Seal | None = None) -> Verdict:
+    def verify(self, kept: Seal | None = None, keep_days: int = 0) -> Verdict:
         """Reads the whole log."""
-        with self._database.read() as connection:
+        with self._pruning, self._database.read() as connection:
             connection.exec_driver_sql("BEGIN")
-            return audit_chain.verify(connection, kept)
+            return audit_chain.verify(connection, kept, keep_days)
 
     def prune(self, before: float) -> None:
         """Delete the entries up to the first that is not older than `before`. For a thread."""
-        with self._database.read() as connection:
-            start, head = audit_chain.start_of(connection), audit_chain.head_of(connection)
-            kept = select(func.coalesce(func.min(audit.c.id), head.entry + 1)).where(audit.c.at >= before)
-            older = select(audit.c.id, audit.c.digest).where(audit.c.id < kept.scalar_subquery())
-            last = connection.execute(older.order_by(audit.c.id.desc()).limit(1)).first()
-        if last is None:
-            return
-        if last.id > start.entry:
-            # First, so that the log verifies at every moment.
-            with self._database.begin_even_if_full() as connection:
-                detail = {"through": last.id, "digest": last.digest}
-                audit_chain.append(connection, [_own_entry(audit_chain.PRUNED, detail)])
-        batch = select(audit.c.id).where(audit.c.id <= last.id).limit(_PRUNED_AT_ONCE)
+        with self._pruning:
+            with self._database.read() as connection:
+                start = audit_chain.start_after(connection, before)
+            if start:
+                # First, so that a stop in the middle leaves no unexplained gap.
+                with self._database.begin_even_if_full() as connection:
+                    audit_chain.append(connection, [_own_entry(audit_chain.PRUNED, start.model_dump())])
+                self._delete_through(start.through)
+
+    def _delete_through(self, last: int) -> None:
+        batch = select(audit.c.id).where(audit.c.id <= last).limit(_PRUNED_AT_ONCE)
         while True:
             with self._database.begin_even_if_full(durable=False) as connection:
                 if not connection.execute(delete(audit).where(audit.c.id.in_(batch))).rowcount:

@@ -9,7 +9,7 @@ from datetime import date
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, literal_column, select, true
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, true
 from sqlalchemy.dialects.sqlite import Insert, insert
 
 from ferry.errors import FerryError
@@ -112,7 +112,8 @@ class UsageStore:
             select(name.label("name"), *(func.sum(table.c[each]).label(each) for each in _figures(table)))
             .select_from(table.outerjoin(group, true()) if by == "group" else table)
             .where(*selection.of(table))
-            .group_by(literal_column("name"))
+            # A group's letter case follows the settings, which can change.
+            .group_by(name.collate("NOCASE") if by == "group" else name)
         )
         with self._database.read() as connection:
             rows = [Totals(**row) for row in connection.execute(query).mappings()]

@@ -22,13 +22,13 @@ CREATE TABLE audit (
 	detail TEXT NOT NULL, digest TEXT,
 	PRIMARY KEY (id)
 );
-INSERT INTO "audit" VALUES(1,1.79826840347781467441e+09,'ann','call','mcp_files__write_file','ok','11ca653917cd3baf','{"arguments": {"path": "/workspace/a.md", "content": "\u597d"}}','287a0644fb01a563b6e8418d28f26669c622e6774bf98486db5ea6324c5d21f8');
-INSERT INTO "audit" VALUES(2,1798620451.45737,'(ferry)','audit.link',NULL,'ok',NULL,'{"entries": 1}','e96d55ddc4d5a92005760e62882dea1e2f146c2bec6e4af16bdb68631b0c3327');
+INSERT INTO "audit" VALUES(1,1798268403.0,'ann','call','mcp_files__write_file','ok','11ca653917cd3baf','{"arguments": {"path": "/workspace/a.md", "content": "\u597d"}}','747aa7e6d4dec8fd1ab323ce958d14f99a32ff1f2c9507f7e2f5eff9a1d5df01');
+INSERT INTO "audit" VALUES(2,1798620000.0,'(ferry)','audit.link',NULL,'ok',NULL,'{"first": 1, "last": 1}','607ea3ffeb3cb0593244d16a3277dc3feef3d5aaaa88aac74876925b192b48da');
 CREATE TABLE audit_head (
 	entry INTEGER NOT NULL,
 	digest TEXT NOT NULL
 );
-INSERT INTO "audit_head" VALUES(2,'e96d55ddc4d5a92005760e62882dea1e2f146c2bec6e4af16bdb68631b0c3327');
+INSERT INTO "audit_head" VALUES(2,'607ea3ffeb3cb0593244d16a3277dc3feef3d5aaaa88aac74876925b192b48da');
 CREATE TABLE clock (
 	believed FLOAT NOT NULL,
 	doubted FLOAT NOT NULL

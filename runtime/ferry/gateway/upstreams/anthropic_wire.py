@@ -92,6 +92,8 @@ class AnthropicWire:
             async for event in events:
                 try:
                     pieces = list(reply.read(event))
+                    if arguments := (event.get("delta") or {}).get("partial_json"):
+                        request.on_arguments(arguments)
                 except (AttributeError, KeyError, TypeError):
                     raise ModelError(t("{name} does not answer in Anthropic's format. Check api.", name=name)) from None
                 for piece in pieces:

@@ -78,7 +78,7 @@ class OpenAIWire:
 
     async def _send(self, request: ChatRequest, body: Json, *, probe: bool) -> Pieces:
         request.on_sent(sent := json.dumps(body, ensure_ascii=False))
-        reply, name = _Reply(sent), self._connection.name
+        reply, name = _Reply(sent, request.on_arguments), self._connection.name
         async with aclosing(self._connection.events(self._path, body, probe=probe)) as events:
             async for event in events:
                 try:
@@ -143,7 +143,8 @@ def _content(text: str, images: list[str]) -> str | list[Json]:
 class _Reply:
     """Puts one reply together from its chunks."""
 
-    def __init__(self, sent: str) -> None:
+    def __init__(self, sent: str, on_arguments: Callable[[str], None]) -> None:
+        self._on_arguments = on_arguments
         self.ending = Ending(sent)
         self.reason: str | None = None
         self.guard = LoopGuard()
@@ -212,6 +213,7 @@ class _Reply:
             call.name = call.name or part.name
             call.arguments += part.arguments
         self.guard.feed(part.arguments)
+        self._on_arguments(part.arguments)
         self._written += len(part.name) + len(part.arguments)
         require_few_and_short(len(calls), self._written)
 

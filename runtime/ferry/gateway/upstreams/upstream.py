@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import httpx
 
@@ -311,7 +312,7 @@ class UpstreamRoute(Route):
         return await in_thread(request.user, lambda: probing.was_cut(request, counted))
 
     async def _probe(self, request: ChatRequest) -> Ending:
-        reply = metered(self._wire.stream(request, probe=True), request, self.model, self.meter)
+        reply = metered(partial(self._wire.stream, probe=True), request, self.model, self.meter)
         async with self._minding_the_name(), aclosing(reply) as pieces:
             said = [piece async for piece in pieces]
         self.last_contact = time.time()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ferry.errors import FerryError, NotFoundError, UsageError
 from ferry.i18n import sentences, t
 from ferry.service.accounts import Accounts
-from ferry.service.directory.caution import doubtful
+from ferry.service.directory.caution import Search, mass_loss
 from ferry.service.directory.ldap.client import LdapClient
 from ferry.service.directory.members import DIRECTORY, Members
 from ferry.service.directory.oidc import Provider
@@ -81,13 +81,13 @@ class Directory:
         async with self._checking:
             done = Sync()
             try:
-                await self._sync_others(by, done)
+                await self._sync_others(by, done, force)
                 if self.ldap:
                     await self._sync_ldap(self.ldap, by, done, force)
             except FerryError as error:
                 self.warnings = [_not_checked(error)]
                 raise
-            self.warnings = [_held(done.held)] if done.held else []
+            self.warnings = [*([_held(done.held)] if done.held else []), *self._unchecked()]
             return done
 
     async def hand_over(self, by: str, name: str, source: Source, directory_name: str | None = None) -> User:
@@ -106,7 +106,7 @@ class Directory:
 
         def look(people: "LdapPeople") -> dict[str, Person]:
             found = people.by_subject(user.subject for user in users if user.subject)
-            if not found and not force:
+            if all(person.outside for person in found.values()) and not force:
                 people.some(1)
             return found
 
@@ -117,36 +117,61 @@ class Directory:
         for asked_for in users:
             # They may have been removed or handed over meanwhile.
             if (user := self._accounts.store.user(asked_for.name)) and user.subject == asked_for.subject:
-                person = found.get(user.subject or "")
-                changes.append((user, self.members.described(user, person) if person else replace(user, barred="gone")))
-        held = set() if force else doubtful(changes, ldap.search_digest)
-        done.checked += len(changes)
-        done.held = sorted(held)
-        for user, changed in changes:
-            if user.name not in held:
-                await self._save(by, user, changed, done)
+                if person := found.get(user.subject or ""):
+                    strict = self.members.described(user, person)
+                    cautious = self.members.cautiously_described(user, person)
+                else:
+                    strict = replace(user, barred="gone")
+                    same_id = Search.of(user.found_with).id_attribute == ldap.search.id_attribute
+                    cautious = strict if same_id or user.barred else user
+                done.held += [user.name] if cautious != strict and not force else []
+                changes.append((user, strict if force else cautious))
+        await self._save_all(by, changes, done, force)
 
-    async def _sync_others(self, by: str, done: Sync) -> None:
+    async def _sync_others(self, by: str, done: Sync, force: bool) -> None:
         """Neither a provider nor a proxy can be asked about someone, so their last word counts for a while."""
         days = {"proxy": self.settings.service.absent_days} if self.settings.service.user_header else {}
         days |= {"oidc": self.settings.oidc.absent_days} if self.settings.oidc else {}
         users = [user for user in self._accounts.users() if user.source in days] if days else []
-        absent = {
-            user.name
-            for user in users
-            if not user.barred and 0 < days[user.source] * DAY < time.time() - (user.confirmed or user.created)
-        }
+        absent = {user.name for user in users if not user.barred and _is_absent(user, days[user.source])}
         if any(user.name in absent and user.source == "oidc" for user in users) and not await self._provider_answers():
             absent -= {user.name for user in users if user.source == "oidc"}
-        done.checked += len(users)
+        changes = []
         for user in users:
             # The settings may ask for other groups by now.
             changed = self.members.in_groups(user, user.groups)
             if user.subject and not self._accounts.admission(user.source).admits(user.groups):
-                changed = replace(changed, barred="groups")
-            elif user.name in absent:
+                changed = replace(changed, barred=user.barred or "groups")
+            elif user.name in absent or (user.barred == "groups" and _is_absent(user, days[user.source])):
                 changed = replace(changed, barred="absent")
-            await self._save(by, user, changed, done)
+            elif user.barred == "groups" and user.subject:
+                changed = replace(changed, barred=None)
+            changes.append((user, changed))
+        await self._save_all(by, changes, done, force)
+
+    def _unchecked(self) -> list[str]:
+        """For each source that has left the settings, while it has users who are not shut out."""
+        gone = {"ldap": not self.ldap, "oidc": not self.provider}
+        left = [user for user in self._accounts.users() if gone.get(user.source) and not user.shut_out]
+        return [
+            t(
+                "[{source}] is missing or off, so no one would notice if these users left, {count} in all: {names}. "
+                "Their keys still work. Bring it back, hand them to another source, or suspend them.",
+                source=source,
+                count=len(names),
+                names=_first(names),
+            )
+            for source in gone
+            if (names := [user.name for user in left if user.source == source])
+        ]
+
+    async def _save_all(self, by: str, changes: list[tuple[User, User]], done: Sync, force: bool) -> None:
+        held = set() if force else mass_loss(changes)
+        done.checked += len(changes)
+        done.held = sorted({*done.held, *held})
+        for user, changed in changes:
+            if user.name not in held:
+                await self._save(by, user, changed, done)
 
     async def _provider_answers(self) -> bool:
         try:
@@ -163,13 +188,21 @@ class Directory:
             await asyncio.sleep(0)  # Each is a write to the disk.
 
 
+def _is_absent(user: User, days: int) -> bool:
+    return 0 < days * DAY < time.time() - (user.confirmed or user.created)
+
+
 def _held(names: list[str]) -> str:
     return t(
-        "The directory no longer finds these users or their groups, {count} in all: {names}. That looks like a wrong "
-        "[ldap] base, filter or group_base, so they keep their access. If it is right, run `ferry user sync --force`.",
+        "These users would lose their access or groups, {count} in all: {names}. That looks like a wrong base, filter, "
+        "group_base or user_groups, so they keep them. If it is right, run `ferry user sync --force`.",
         count=len(names),
-        names=", ".join(names[:10]) + (", …" if len(names) > 10 else ""),
+        names=_first(names),
     )
+
+
+def _first(names: list[str]) -> str:
+    return ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
 
 
 def _not_checked(error: FerryError) -> str:

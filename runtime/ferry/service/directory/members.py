@@ -7,7 +7,7 @@ from itertools import count
 from ferry.errors import ConflictError, ForbiddenError
 from ferry.i18n import t
 from ferry.service.accounts import BUILT_IN_ADMIN, Accounts, why_shut_out
-from ferry.service.directory.caution import doubtful
+from ferry.service.directory.caution import as_before
 from ferry.service.directory.person import Person
 from ferry.service.names import folded, user_name_for
 from ferry.store.accounts import Bar, Source, User
@@ -33,9 +33,15 @@ class Members:
         if user is None:
             user = self.described(User(self._free_name(person), False, (), None, time.time()), person)
             return self._accounts.enrol(DIRECTORY, replace(user, confirmed=time.time()))
-        now = self.described(user, person)
-        held = person.found_with is not None and doubtful([(user, now)], person.found_with)
-        return self._accounts.update(DIRECTORY, user, replace(user if held else now, confirmed=time.time()))
+        now = self.cautiously_described(user, person)
+        return self._accounts.update(DIRECTORY, user, replace(now, confirmed=time.time()))
+
+    def cautiously_described(self, user: User, person: Person) -> User:
+        """As `described`, but for a loss that new settings may have caused by mistake."""
+        strict, lenient = self.described(user, person), self.described(user, as_before(user, person))
+        return (
+            strict if (strict.barred, _folded(strict.groups)) == (lenient.barred, _folded(lenient.groups)) else lenient
+        )
 
     def described(self, user: User, person: Person) -> User:
         """The user as the directory has them. Their name here stays, since their work is filed under it."""
@@ -57,6 +63,8 @@ class Members:
     def bar_for(self, person: Person) -> Bar | None:
         if person.disabled:
             return "disabled"
+        if person.outside:
+            return "gone"
         return None if self._accounts.admission(person.source).admits(person.groups) else "groups"
 
     def hand_over(self, by: str, name: str, source: Source, directory_name: str, person: Person | None) -> User:
@@ -108,3 +116,7 @@ class Members:
             )
         # The directory has given a name to a second person, who must find nothing of the first.
         return next(free for number in count(2) if self._store.user(free := f"{name}-{number}") is None)
+
+
+def _folded(groups: tuple[str, ...]) -> set[str]:
+    return {group.casefold() for group in groups}

@@ -15,6 +15,8 @@ class Person:
     groups: tuple[str, ...]
     disabled: bool = False
     found_with: str | None = None
+    outside: bool = False  # Of the base or the filter.
+    groups_outside: tuple[str, ...] = ()  # Of group_base.
 
 
 class DirectoryError(FerryError):

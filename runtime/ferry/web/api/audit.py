@@ -64,7 +64,8 @@ def verify_audit_log(
 ) -> Verdict:
     """Whether any entry was changed or removed."""
     entry, _, digest = (seal or "").partition(":")
-    return reader.worded(service.audit.verify(Seal(int(entry), digest) if seal else None))
+    kept = Seal(int(entry), digest) if seal else None
+    return reader.worded(service.audit.verify(kept, service.settings.service.keep_audit_days))
 
 
 @router.post("/audit/release", status_code=204, include_in_schema=False)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ferry.i18n import sentences, t
 from ferry.sandbox.plan import authorities_file
+from ferry.service.directory.caution import Search
 from ferry.service.directory.person import DirectoryError, UnreachableError
 from ferry.settings.directory import LdapSettings
 from ferry.settings.layout import Layout
@@ -31,11 +32,11 @@ class LdapClient:
         self._answered = settings.url[0]
 
     @cached_property
-    def search_digest(self) -> str:
-        """Of the settings that decide who is found, and in which groups."""
-        keys = {"base", "filter", "id_attribute", "group_base", "group_attribute"}
-        chosen = self.settings.model_dump_json(include=keys, exclude_defaults=True)
-        return hashlib.sha256(chosen.encode()).hexdigest()[:16]
+    def search(self) -> Search:
+        settings = self.settings
+        scope = settings.model_dump_json(include={"base", "filter", "group_base"}, exclude_defaults=True)
+        digest = hashlib.sha256(scope.encode()).hexdigest()[:16]
+        return Search(settings.id_attribute or "", settings.group_attribute, digest)
 
     async def ask(self, question: Callable[["LdapPeople"], T]) -> T:
         """The server that answered last is tried first. Raises: DirectoryError."""
@@ -70,7 +71,7 @@ class LdapClient:
                         said=refusal,
                     )
                 )
-            return question(LdapPeople(connection, settings, self.search_digest))
+            return question(LdapPeople(connection, settings, str(self.search)))
 
     @cached_property
     def _trust(self) -> ssl.SSLContext:

@@ -14,7 +14,8 @@ class Membership:
         self._read: dict[str, LdapEntry | None] = {}
         self._parents: dict[str, list[LdapEntry]] = {}
 
-    def groups_of(self, person: LdapEntry) -> tuple[str, ...]:
+    def groups_of(self, person: LdapEntry) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Those under the base, and the others."""
         reached: dict[str, LdapEntry] = {}
         ahead = self._holding(person, _other_ties(person))
         while ahead:
@@ -27,7 +28,7 @@ class Membership:
         names = {group.text("cn") for group in reached.values() if is_under(group.dn, self.base)}
         # The attribute may hold plain names, as `department` does.
         names |= {value for value in person.texts(self._attribute) if "=" not in value}
-        return tuple(sorted(names - {""}))
+        return tuple(sorted(names - {""})), tuple({group.text("cn") for group in reached.values()} - names)
 
     def exists(self, name: str) -> bool:
         if self._connection.search(self.base, equals("cn", name), (), limit=1):

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 from ferry.errors import ForbiddenError
@@ -20,8 +21,8 @@ _PASSWORD_TOO_OLD = re.compile(r"data (532|773)\b")
 
 
 class LdapPeople:
-    def __init__(self, connection: LdapConnection, settings: LdapSettings, search_digest: str) -> None:
-        self._connection, self._settings, self._search_digest = connection, settings, search_digest
+    def __init__(self, connection: LdapConnection, settings: LdapSettings, found_with: str) -> None:
+        self._connection, self._settings, self._found_with = connection, settings, found_with
         self._server = connection.read("", _ROOT_DSE) or LdapEntry("", {})
         self.active_directory = _ACTIVE_DIRECTORY in self._server.texts("supportedCapabilities")
         usual = (
@@ -73,9 +74,15 @@ class LdapPeople:
         return self.person(entry) if entry else None
 
     def by_subject(self, subjects: Iterable[str]) -> dict[str, Person]:
-        found = (self._search(equals(self.id_attribute, bytes.fromhex(subject)), 1) for subject in subjects)
-        people = (self.person(entries[0]) for entries in found if entries)
-        return {person.subject: person for person in people}
+        """Also those who are outside the base or the filter."""
+        people = {}
+        for subject in subjects:
+            condition = equals(self.id_attribute, bytes.fromhex(subject))
+            if inside := self._search(condition, 1):
+                people[subject] = self.person(inside[0])
+            elif outside := self._connection.search(self._root, condition, self._attributes, 1):
+                people[subject] = replace(self.person(outside[0]), outside=True)
+        return people
 
     def subject_of(self, entry: LdapEntry) -> str:
         if subject := entry.raw(self.id_attribute):
@@ -83,14 +90,16 @@ class LdapPeople:
         raise self._lacking("id_attribute", self.id_attribute)
 
     def person(self, entry: LdapEntry) -> Person:
+        groups, groups_outside = self.membership.groups_of(entry)
         return Person(
             source="ldap",
             subject=self.subject_of(entry),
             name=entry.text(self.name_attribute),
             display_name=entry.text(self._settings.display_attribute) or entry.text("cn") or None,
-            groups=self.membership.groups_of(entry),
+            groups=groups,
+            groups_outside=groups_outside,
             disabled=standing.is_disabled(entry, time.time()),
-            found_with=self._search_digest,
+            found_with=self._found_with,
         )
 
     def _named(self, typed: str) -> LdapEntry | None:
@@ -108,9 +117,13 @@ class LdapPeople:
         return None
 
     def _search(self, condition: str, limit: int) -> list[LdapEntry]:
+        return self._connection.search(self.base, f"(&{self.filter}{condition})", self._attributes, limit)
+
+    @cached_property
+    def _attributes(self) -> list[str]:
         names = (self.name_attribute, self._settings.display_attribute, "cn", "userPrincipalName")
         others = (self.id_attribute, self._settings.group_attribute, *standing.ATTRIBUTES, *membership.ATTRIBUTES)
-        return self._connection.search(self.base, f"(&{self.filter}{condition})", sorted({*names, *others}), limit)
+        return sorted({*names, *others})
 
     @cached_property
     def _root(self) -> str:

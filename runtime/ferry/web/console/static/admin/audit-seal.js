@@ -17,11 +17,11 @@ export function askToVerify() {
   openForm({ title, action, submit: t("Verify") }, html`<${Field} label=${t("An earlier seal")} hint=${hint} name="seal" autocomplete="off" pattern=" *[0-9]+:[0-9a-f]* *" />`);
 }
 
-function Verdict({ intact, entries, faults, seal, linked_late }) {
+function Verdict({ intact, entries, faults, seal, notes }) {
   if (!intact) return html`<${Notice} tone="bad">${faults.join("\n")}<//>`;
   return html`
     <${Notice} tone="good">${t("No entry was changed or removed, of {count}.", { count: number(entries) })}<//>
-    ${linked_late > 0 && html`<p>${t("{count} are from an older release, and are covered from the upgrade on.", { count: number(linked_late) })}</p>`}
+    ${notes.map((note) => html`<p>${note}</p>`)}
     <${Code} text=${seal} label=${t("Keep this seal outside the server")} />
   `;
 }

@@ -578,7 +578,6 @@ export const chinese = {
   "Your password is changed.": "密码已修改。",
   "Your schedules": "你的定时任务",
   "Your sign-in has ended. Reload the page to sign in again.": "登录已失效，请刷新页面重新登录。",
-  "{count} are from an older release, and are covered from the upgrade on.": "其中 {count} 条由旧版本写入，自升级时起受到保护。",
   "{count} h": "{count} 小时",
   "{count} min": "{count} 分钟",
   "{count} more, until it has read a file or a page": "另有 {count} 个，仅限读取文件或网页之前",
