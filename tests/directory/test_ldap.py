@@ -201,7 +201,7 @@ def test_a_held_loss_holds_back_nothing_that_the_directory_does_later(company, l
     company.sign_in("gao")
     company.configure(ldap=ldap.settings(group_base=PEOPLE, filter=f"({ldap.naming}=gao)"))
     assert company.sync().json()["held"] == ["he", "lin"]
-    ldap.leave("Lunch", "he")
+    ldap.leave("Lunch", ldap.dn("he"))
     company.sync()
     assert "Lunch" not in goes.get("/api/session").json()["groups"]
     assert "Lunch" in deleted.get("/api/session").json()["groups"]
