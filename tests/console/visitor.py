@@ -26,13 +26,13 @@ class Visitor:
         self.page = self.context.new_page()
         self.faults = []
         self._foreseen = []
-        self._allowed = (address,)
+        self._allowed = ()
         self.context.on("request", self._note_request)
         self.context.on("weberror", lambda error: self.faults.append(error.error.stack))
         self.context.on("console", self._note_message)
 
     def _note_request(self, request):
-        if not request.url.startswith(self._allowed):
+        if not request.url.startswith((self.address, *self._allowed)):
             self.faults.append(f"a request left for {request.url}")
 
     def _note_message(self, message):

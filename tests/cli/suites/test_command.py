@@ -187,5 +187,5 @@ def test_a_sites_folder_is_changed_only_with_the_flag(site, model, suite, tmp_pa
         live.service.started -= 60
         site.settings("")
         done = live.ferry(*command)
-        assert (done.returncode, "has changed since Ferry started" in done.stderr) == (2, True)
+        assert (done.returncode, "changes that Ferry has not applied" in done.stderr) == (2, True)
         assert leftovers(live) == []

@@ -34,8 +34,18 @@ export function refusal(status, body) {
   return status >= 502 && status <= 504 ? offline() : new ApiError("failed", t("The server answered {status}.", { status }));
 }
 
+let renewing = Promise.resolve();
+
+/** For a request that replaces the session's cookie. Others wait for it, since one with the old cookie would sign the page out. */
+export function renewSession(send) {
+  const sent = send();
+  renewing = sent.catch(() => {});
+  return sent;
+}
+
 /** The response to a request under api/, or an ApiError. A Blob goes as it is, any other body as JSON. */
 export async function request(method, path, body, signal) {
+  await renewing;
   const isJson = body !== undefined && !(body instanceof Blob);
   const response = await fetch(`api/${path}`, {
     method,

@@ -1,4 +1,4 @@
-import { api, me } from "../core/api.js";
+import { api, me, renewSession } from "../core/api.js";
 import { prefer, preferences } from "../core/preferences.js";
 import { t } from "../core/translate.js";
 import { html } from "../core/view.js";
@@ -46,7 +46,7 @@ export function Settings() {
 function changePassword() {
   const title = t("Change password");
   async function action(fields) {
-    await api.put("password", { current: fields.current, password: newPassword(fields) });
+    await renewSession(() => api.put("password", { current: fields.current, password: newPassword(fields) }));
     return html`<${Dialog} key="changed" title=${title}><${Notice} tone="good">${t("Your password is changed.")}<//><//>`;
   }
   openForm(
