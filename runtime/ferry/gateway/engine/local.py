@@ -75,6 +75,7 @@ class LocalRoute(Route):
         self._slots: Slots
         self._recurrent = False
         self._parking = 0
+        self._cpu_slots = settings.parallel
         self._rules: Message | None = None
         self._known_start = 0
         self._counts: dict[int, int] = {}
@@ -206,11 +207,12 @@ class LocalRoute(Route):
         weights = self._size_of_files()
         size = fit(share_of_host(), weights, slot_bytes)
         self._recurrent, self._parking = bool(header.state_bytes), size.cache_mib * MIB // max(slot_bytes, 1)
-        # Requests may be waiting for the slots that the last engine had.
-        slots = self.queue.capacity if self._known_start else self._settings.parallel
-        if on_gpu := self._offload(header, weights, context, slots):
+        if on_gpu := self._offload(header, weights, context):
             slots, context = on_gpu.slots, on_gpu.context
-        slots, self._wanted_context = slots or size.slots, context
+        else:
+            # The same after a crash, since the kept prefixes fit only the number that they were made with.
+            slots = self._cpu_slots = self._cpu_slots or size.slots
+        self._wanted_context = context
         self.model, self.threads = header.name, self._settings.threads or size.threads
         self.control = control_pattern(header.control_tokens)
         self.known_as = (header.name, header.template)
@@ -236,12 +238,12 @@ class LocalRoute(Route):
             raise ModelError(t("The model needs the file {path}, which is missing. Copy it there.", path=absent))
         return sum(file.stat().st_size for file in files)
 
-    def _offload(self, header: Header, weights: int, context: int, slots: int | None) -> Offload | None:
+    def _offload(self, header: Header, weights: int, context: int) -> Offload | None:
         if not (devices := self.backends.choose().devices):
             return None
         longer = [] if "context" in self._settings.model_fields_set else _GPU_CONTEXTS
         contexts = [context, *(each for each in longer if each <= header.trained_context)]
-        planned = offload([each.free for each in devices], weights, header, contexts, slots)
+        planned = offload([each.free for each in devices], weights, header, contexts, self._settings.parallel)
         if not planned.layers:
             self.backends.fall_back(t("The GPU has too little free memory. Stop what else uses it, and restart Ferry."))
             return None

@@ -45,9 +45,12 @@ class Slots:
         self._slots = [Slot(number) for number in range(count)]
         self._prefixes = prefixes
         self._keeping = asyncio.Lock()
+        # The queue admits no more requests than slots, but it may have admitted these for a larger engine.
+        self._free = asyncio.Semaphore(count)
 
     async def run(self, owner: str, prompt: str, prefix: str, steps: Steps | None = None) -> Pieces:
-        """Runs `steps` in a slot, and keeps the prompt's `prefix`. The queue admits no more requests than slots."""
+        """Runs `steps` in a slot, and keeps the prompt's `prefix`."""
+        await self._free.acquire()
         slot = min((slot for slot in self._slots if not slot.busy), key=lambda slot: (slot.owner != owner, slot.used))
         slot.busy, slot.read_ahead = True, 0
         try:
@@ -65,6 +68,7 @@ class Slots:
         finally:
             # One that was only made ready is the first to be taken.
             slot.busy, slot.used = False, time.monotonic() if steps else -1
+            self._free.release()
 
     async def _hand_over(self, slot: Slot, owner: str, prompt: str) -> None:
         slot.owner, slot.set_aside = owner, ""
