@@ -28,7 +28,7 @@ from ferry_builder.debian.groups import COMPILER, tool_root
 from ferry_builder.lockfile import read_lock
 from ferry_builder.progress import BuildProgress
 from ferry_builder.project import read_bundle
-from ferry_builder.target import architecture
+from ferry_builder.target import host_architecture
 
 CONTEXT = 8192
 SLOTS = 4
@@ -54,7 +54,7 @@ Warming = Callable[[], Awaitable[None]]
 
 def native_engine() -> Path:
     """The same source and compiler as the shipped engine, with llama.cpp's own defaults and -march=native."""
-    lock = read_lock(ROOT / "bundle.lock", architecture())
+    lock = read_lock(ROOT / "bundle.lock", host_architecture())
     context = BuildContext(Cache.of_user(), BuildProgress(Console(stderr=True)), read_bundle(ROOT).mirrors, lock=lock)
 
     def make(folder: Path) -> None:
@@ -72,7 +72,7 @@ def native_engine() -> Path:
 def in_image(stage: Stage, *command: str | Path, binds: dict[str, Path]) -> list[str]:
     """Only the image's files, with none of Ferry's confinement."""
     root = stage.layout.system.resolve()
-    libraries = root / f"usr/lib/{architecture()}-linux-gnu"
+    libraries = root / f"usr/lib/{host_architecture()}-linux-gnu"
     words = [next(libraries.glob("ld-linux*")), "--library-path", libraries, root / "usr/bin/bwrap"]
     words += ["--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--clearenv"]
     words += ["--setenv", "PATH", "/usr/bin", "--setenv", "HOME", "/tmp"]

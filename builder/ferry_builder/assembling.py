@@ -6,7 +6,8 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from ferry_builder import npm, trees
-from ferry_builder.backends import vulkan_recipe
+from ferry_builder.backends.cuda import cuda_recipe
+from ferry_builder.backends.vulkan import vulkan_recipe
 from ferry_builder.bubblewrap import bubblewrap_recipe
 from ferry_builder.cache import fingerprint
 from ferry_builder.context import BuildContext, BuiltPart, Recipe
@@ -33,6 +34,8 @@ def recipes(project: Project, context: BuildContext) -> list[Recipe]:
         found += _code_recipes(context, code)
     if project.needs_engine:
         found.append(engine_recipe(context))
+    if "cuda" in project.bundle.engine.backends:
+        found.append(cuda_recipe(context, project.bundle.engine.cuda_architectures))
     if "vulkan" in project.bundle.engine.backends:
         found.append(vulkan_recipe(context))
     return found + [model_recipe(context, model) for model in project.models]

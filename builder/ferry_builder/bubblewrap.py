@@ -12,6 +12,7 @@ from ferry_builder import trees
 from ferry_builder.context import BuildContext, Recipe
 from ferry_builder.debian import groups
 from ferry_builder.lockfile import Pin, SectionKey
+from ferry_builder.target import CROSS_TRIPLET
 
 PACKAGE = "bubblewrap"
 SOURCE = SectionKey("debian", f"source.{PACKAGE}")
@@ -21,6 +22,10 @@ set -e
 for name in $(sed 's/#.*//' debian/patches/series); do patch --strip=1 --input="debian/patches/$name"; done
 gcc -O2 -fhardened -s -D_GNU_SOURCE -I. -o bwrap *.c -lcap
 """
+# The cross compiler brings its own C library, and takes only libcap from the target's packages.
+_CROSS_SCRIPT = _SCRIPT.replace("gcc", f"{CROSS_TRIPLET}-gcc -idirafter /target/include").replace(
+    "-lcap", f"/target/lib/{CROSS_TRIPLET}/libcap.so"
+)
 
 
 def upstream_archive(context: BuildContext) -> Pin:
@@ -43,8 +48,14 @@ def bubblewrap_recipe(context: BuildContext) -> Recipe:
             files = (folder / "bwrap", folder / "COPYING", folder / "debian/copyright")
             trees.copy({file.name: file for file in files}, (tree / BUBBLEWRAP).parent)
 
-    pins = (*context.pins(SOURCE), *context.pins(groups.BUBBLEWRAP_TOOLS))
-    return Recipe(PACKAGE, [BUBBLEWRAP, _SCRIPT, [pin.hash for pin in pins]], fill)
+    tools, script = _toolchain(context)
+    libraries = context.pins(groups.CROSS_LIBRARIES) if context.is_cross else ()
+    pins = (*context.pins(SOURCE), *context.host.pins(tools), *libraries)
+    return Recipe(PACKAGE, [BUBBLEWRAP, script, [pin.hash for pin in pins]], fill)
+
+
+def _toolchain(context: BuildContext) -> tuple[SectionKey, str]:
+    return (groups.CROSS_COMPILER, _CROSS_SCRIPT) if context.is_cross else (groups.BUBBLEWRAP_TOOLS, _SCRIPT)
 
 
 def _compile(context: BuildContext, folder: Path) -> None:
@@ -55,9 +66,11 @@ def _compile(context: BuildContext, folder: Path) -> None:
     if not (folder / "debian/patches/series").exists():
         trees.write(folder, "debian/patches/series", "")
     trees.write(folder, "config.h", f'#define PACKAGE_STRING "{PACKAGE} {upstream.version}"\n')
-    groups.tool_root(context, groups.BUBBLEWRAP_TOOLS).run(
-        ["sh", "-c", _SCRIPT],
+    tools, script = _toolchain(context)
+    groups.tool_root(context, tools).run(
+        ["sh", "-c", script],
         what=f"Compiling {PACKAGE} {upstream.version}",
+        read={"/target": groups.unpacked(context, groups.CROSS_LIBRARIES) / "usr"} if context.is_cross else {},
         write={"/source": folder},
         cwd="/source",
         hint="Upgrade Ferry, or take bundle.lock's sections for bubblewrap from a new `ferry init`.",

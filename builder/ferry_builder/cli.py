@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from ferry_builder.project import Project
 
 Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder that holds bundle.toml.", show_default=False)]
+Architecture = Annotated[
+    str | None, typer.Option("--arch", metavar="ARCH", help="The server's: x86_64 or aarch64. Unset, this machine's.")
+]
 
 
 def init(
@@ -36,11 +39,12 @@ def lock(
     folder: Folder = Path(),
     upgrade: Annotated[bool, typer.Option("--upgrade", help="Move every pin to the newest version.")] = False,
     as_json: AsJson = False,
+    arch: Architecture = None,
 ) -> None:
     """Pin every package and model in bundle.lock, and print what moved."""
     from ferry_builder.building import lock_project
 
-    with _opened(folder) as (project, context):
+    with _opened(folder, arch) as (project, context):
         moved = lock_project(project, context, upgrade=upgrade)
     if as_json:
         print_json(moved)
@@ -56,23 +60,27 @@ def build(
     since: Annotated[Path | None, typer.Option(metavar="OLD.run", help="Write only what that release lacks.")] = None,
     split: Annotated[str | None, typer.Option(metavar="SIZE", help="Write volumes of this size, such as 4G.")] = None,
     as_json: AsJson = False,
+    arch: Architecture = None,
 ) -> None:
     """Build the bundle into DIR/images, and rehearse it with no network."""
     from ferry.release.wording import size
     from ferry_builder.building import gather_wheels, make_image
     from ferry_builder.pack import pack, parse_size, read_base
     from ferry_builder.review.papers import write_papers
+    from ferry_builder.virtual_machine import debian_machine
 
     # A slip in an option should not wait for the engine to compile.
     volume = None if split is None else parse_size(split)
     if since:
         read_base(since)
-    with _opened(folder, offline=offline) as (project, context):
+    with _opened(folder, arch, offline=offline) as (project, context):
         image = make_image(project, context, frozen=locked)
         gather_wheels(image)
-        with context.progress.step("Packing" if no_rehearse else "Packing, and rehearsing with no network"):
-            parts, images = [part.file for part in image.parts], project.folder / "images"
-            packed = pack(parts, images, context.cache.folder, since=since, split=volume, rehearse=not no_rehearse)
+        machine = debian_machine(image.context) if context.is_cross and not no_rehearse else None
+        label = f"Packing, and rehearsing {'in qemu ' if machine else ''}with no network"
+        with context.progress.step("Packing" if no_rehearse else label):
+            parts, images, cache = [part.file for part in image.parts], project.folder / "images", context.cache.folder
+            packed = pack(parts, images, cache, since=since, split=volume, rehearse=not no_rehearse, machine=machine)
         papers = write_papers(image, packed)
     if packed.new_key:
         note(f"Made a signing key, {packed.new_key}. Back it up: a server takes updates only from the key it knows.")
@@ -95,25 +103,27 @@ def build(
 
 
 @contextmanager
-def _opened(folder: Path, *, offline: bool = False) -> "Iterator[tuple[Project, BuildContext]]":
+def _opened(folder: Path, arch: str | None, *, offline: bool = False) -> "Iterator[tuple[Project, BuildContext]]":
     from rich.console import Console
 
     from ferry_builder.cache import Cache
     from ferry_builder.context import BuildContext
     from ferry_builder.progress import BuildProgress
     from ferry_builder.project import load_project, read_bundle
+    from ferry_builder.target import target_architecture
 
+    architecture = target_architecture(arch)
     folder = (folder.parent if folder.name == "bundle.toml" else folder).absolute()
     bundle, cache = read_bundle(folder), Cache.of_user()
     with cache.building():
-        project = load_project(folder, bundle, cache)
+        project = load_project(folder, bundle, cache, architecture)
         cache.sweep()
         for skill in project.skills:
             for warning in skill.warnings:
                 note(f"Warning: {warning}")
         with BuildProgress(Console(file=sys.stderr)).shown() as progress:
             try:
-                yield project, BuildContext(cache, progress, bundle.mirrors, offline)
+                yield project, BuildContext(cache, progress, bundle.mirrors, offline, architecture=architecture)
             except KeyboardInterrupt:
                 progress.notice("Stopped. Finished parts and downloads are kept, and the next build goes on from them.")
                 raise

@@ -1,7 +1,7 @@
 """What every step of a build works with, and the one way in which a step becomes a part."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ferry.errors import FerryError
@@ -12,6 +12,7 @@ from ferry_builder.cache import Cache
 from ferry_builder.downloads import Downloads
 from ferry_builder.lockfile import Lock, Pin, SectionKey
 from ferry_builder.progress import BuildProgress
+from ferry_builder.target import host_architecture
 
 # Raise it when the same inputs should give another tree. The compiled engine and converted models are not affected.
 REVISION = 1
@@ -43,6 +44,19 @@ class BuildContext:
     mirrors: Mirrors
     offline: bool = False
     lock: Lock = field(default_factory=dict)
+    # The target's, as `uname -m` says it.
+    architecture: str = field(default_factory=host_architecture)
+    # In a cross build, the sections that pin programs for the builder to run.
+    host_lock: Lock = field(default_factory=dict)
+
+    @property
+    def is_cross(self) -> bool:
+        return self.architecture != host_architecture()
+
+    @property
+    def host(self) -> "BuildContext":
+        """For what runs on the builder. Whatever it makes is shared with a build for the builder's architecture."""
+        return replace(self, architecture=host_architecture(), lock=self.host_lock) if self.is_cross else self
 
     @property
     def downloads(self) -> Downloads:

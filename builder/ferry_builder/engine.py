@@ -3,15 +3,16 @@
 import os
 import shutil
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from ferry_builder import trees
 from ferry_builder.context import BuildContext, Recipe
-from ferry_builder.debian.groups import COMPILER, tool_root
+from ferry_builder.debian.groups import COMPILER, CROSS_COMPILER, tool_root
 from ferry_builder.lockfile import Pin, SectionKey
 from ferry_builder.python import index
+from ferry_builder.target import CROSS_TARGET, CROSS_TRIPLET
 
 ENGINE = SectionKey("pypi", "engine")
 # Its source archive holds all of llama.cpp, and comes from a mirror that every builder has.
@@ -34,6 +35,11 @@ FLAGS = (
     *("-DLLAMA_BUILD_TOOLS=ON", "-DLLAMA_BUILD_SERVER=ON", "-DLLAMA_BUILD_UI=OFF", "-DLLAMA_USE_PREBUILT_UI=OFF"),
     *("-DLLAMA_OPENSSL=OFF", "-DLLAMA_BUILD_TESTS=OFF", "-DLLAMA_BUILD_EXAMPLES=OFF"),
 )
+# CMake takes the last value that it is given.
+CROSS_FLAGS = (
+    *(*FLAGS, "-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_SYSTEM_PROCESSOR={CROSS_TARGET}"),
+    *(f"-DCMAKE_C_COMPILER={CROSS_TRIPLET}-gcc", f"-DCMAKE_CXX_COMPILER={CROSS_TRIPLET}-g++"),
+)
 _MEMORY_FOR_ONE_JOB = 1500 << 20
 
 
@@ -51,7 +57,7 @@ def compiled(context: BuildContext) -> Path:
     """A folder of the programs and their libraries."""
 
     def make(folder: Path) -> None:
-        with compiling(context, "Compiling the engine", COMPILER, FLAGS, PROGRAMS) as made:
+        with compiling(context, "Compiling the engine", *_toolchain(context), PROGRAMS) as made:
             shutil.copytree(made, folder, symlinks=True, dirs_exist_ok=True)
 
     return context.cache.made("engine", "compiled", _inputs(context), make)
@@ -59,10 +65,15 @@ def compiled(context: BuildContext) -> Path:
 
 @contextmanager
 def compiling(
-    context: BuildContext, label: str, tools: SectionKey, flags: Sequence[str], targets: Sequence[str]
+    context: BuildContext,
+    label: str,
+    tools: SectionKey,
+    flags: Sequence[str],
+    targets: Sequence[str],
+    toolkits: Mapping[str, Path] | None = None,
 ) -> Iterator[Path]:
     """Compile some of llama.cpp's targets, and give the folder that holds them for the while."""
-    root, read = tool_root(context, tools), {"/src": source(context)}
+    root, read = tool_root(context, tools), {"/src": source(context), **(toolkits or {})}
     with context.cache.scratch() as build, context.progress.step(label) as step:
 
         def run(*command: str) -> str:
@@ -86,8 +97,13 @@ def engine_recipe(context: BuildContext) -> Recipe:
     return Recipe("engine", _inputs(context), fill)
 
 
+def _toolchain(context: BuildContext) -> tuple[SectionKey, Sequence[str]]:
+    return (CROSS_COMPILER, CROSS_FLAGS) if context.is_cross else (COMPILER, FLAGS)
+
+
 def _inputs(context: BuildContext) -> object:
-    return [[pin.hash for pin in (*context.pins(ENGINE), *context.pins(COMPILER))], FLAGS, PROGRAMS]
+    tools, flags = _toolchain(context)
+    return [[pin.hash for pin in (*context.pins(ENGINE), *context.host.pins(tools))], flags, PROGRAMS]
 
 
 def _steps_done(log: Path) -> int:

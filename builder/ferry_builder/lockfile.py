@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
 from ferry.errors import UsageError
+from ferry.files import write_atomically
 from ferry.settings.parsing import parse, read_toml
 
 FORMAT = 1
@@ -18,6 +19,11 @@ class SectionKey(NamedTuple):
 
     kind: str
     owner: str
+
+    @property
+    def is_tool(self) -> bool:
+        """Whether only the build uses it."""
+        return self.owner.startswith("tools.")
 
     def __str__(self) -> str:
         return f"{self.owner} ({self.kind})"
@@ -54,17 +60,50 @@ class LockSection(BaseModel):
 Lock = dict[SectionKey, LockSection]
 
 
-class _LockFile(BaseModel):
-    format: int
-    architecture: str
+class _Sections(BaseModel):
     debian: dict[str, LockSection] = Field(default_factory=dict)
     pypi: dict[str, LockSection] = Field(default_factory=dict)
     npm: dict[str, LockSection] = Field(default_factory=dict)
     models: dict[str, LockSection] = Field(default_factory=dict)
 
+    def as_lock(self) -> Lock:
+        return {SectionKey(kind, owner): section for kind in KINDS for owner, section in getattr(self, kind).items()}
+
+
+class _LockFile(_Sections):
+    format: int
+    architecture: str
+    # Further architectures, by name. They share the models.
+    also: dict[Annotated[str, StringConstraints(pattern=r"^\w+$")], _Sections] = Field(default_factory=dict)
+
 
 def read_lock(path: Path, architecture: str) -> Lock:
-    """The sections that hold for `architecture`: of another one's lock, only the models."""
+    """The sections that hold for `architecture`: its own, and the models."""
+    locks = _read_all(path)
+    return locks.get(architecture, {}) | _models(next(iter(locks.values()), {}))
+
+
+def write_lock(path: Path, lock: Lock, architecture: str) -> None:
+    """Replace that architecture's sections and the models, and leave every other's as they are."""
+    (first, sections), *others = (
+        (name, {key: section for key, section in each.items() if key.kind != "models"})
+        for name, each in (_read_all(path) | {architecture: lock}).items()
+    )
+    further = "".join(_render_sections(each, f"also.{name}.") for name, each in others)
+    write_atomically(path, render_lock(sections | _models(lock), first) + further)
+
+
+def render_lock(lock: Lock, architecture: str) -> str:
+    lines = ["# Written by `ferry lock`. Keep it with bundle.toml.", f"format = {FORMAT}"]
+    return "\n".join([*lines, f"architecture = {_value(architecture)}", _render_sections(lock, "")])
+
+
+def _models(lock: Lock) -> Lock:
+    return {key: section for key, section in lock.items() if key.kind == "models"}
+
+
+def _read_all(path: Path) -> dict[str, Lock]:
+    """By architecture. The first has the models."""
     if not path.exists():
         return {}
     try:
@@ -75,25 +114,24 @@ def read_lock(path: Path, architecture: str) -> Lock:
         raise UsageError(f"{error}\nRestore the file, or delete it and run `ferry lock`.") from None
     if file is None:
         raise UsageError(f"{path} was written by a newer Ferry. Upgrade Ferry, or delete it and run `ferry lock`.")
-    kinds = KINDS if file.architecture == architecture else ("models",)
-    return {SectionKey(kind, owner): section for kind in kinds for owner, section in getattr(file, kind).items()}
+    return {file.architecture: file.as_lock()} | {name: each.as_lock() for name, each in file.also.items()}
 
 
-def render_lock(lock: Lock, architecture: str) -> str:
-    """One pin to a line, so that a diff reads well. JSON's strings, numbers and arrays are TOML's too."""
-
-    def value(data: object) -> str:
-        return json.dumps(data, ensure_ascii=False)
-
-    lines = ["# Written by `ferry lock`. Keep it with bundle.toml.", f"format = {FORMAT}"]
-    lines.append(f"architecture = {value(architecture)}")
+def _render_sections(lock: Lock, prefix: str) -> str:
+    """One pin to a line, so that a diff reads well."""
+    lines = []
     for key in sorted(lock, key=lambda key: (KINDS.index(key.kind), key.owner)):
-        lines += ["", f"[{key.kind}.{value(key.owner)}]", f"wants = {value(lock[key].wants)}", "pins = ["]
+        lines += ["", f"[{prefix}{key.kind}.{_value(key.owner)}]", f"wants = {_value(lock[key].wants)}", "pins = ["]
         for pin in lock[key].pins:
             fields = pin.model_dump(exclude_defaults=True)
-            lines.append("  { " + ", ".join(f"{name} = {value(data)}" for name, data in fields.items()) + " },")
+            lines.append("  { " + ", ".join(f"{name} = {_value(data)}" for name, data in fields.items()) + " },")
         lines.append("]")
-    return "\n".join(lines) + "\n"
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _value(data: object) -> str:
+    """JSON's strings, numbers and arrays are TOML's too."""
+    return json.dumps(data, ensure_ascii=False)
 
 
 def changes(old: Lock, new: Lock) -> list[str]:

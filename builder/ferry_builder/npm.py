@@ -17,7 +17,6 @@ from ferry_builder.downloads import mismatch
 from ferry_builder.lockfile import Pin, SectionKey
 from ferry_builder.mirrors import certificates, network_environment
 from ferry_builder.sysroot import ProgramError
-from ferry_builder.target import architecture
 
 _CPUS = {"x86_64": "x64", "aarch64": "arm64"}
 _FROM_REGISTRY = re.compile(r"(@[\w.~-]+/)?\w[\w.~-]*(@[^/:]+)?")
@@ -34,14 +33,14 @@ def resolve(context: BuildContext, owner: str, wanted: Sequence[str]) -> list[Pi
         trees.write(folder, "package.json", "{}")
         command = ["install", "--package-lock-only", "--lockfile-version=3", "--ignore-scripts", "--", *wanted]
         _npm(context, folder, command, f"{owner}: its npm packages cannot be resolved")
-        return pins_in(json.loads((folder / "package-lock.json").read_bytes()))
+        return pins_in(json.loads((folder / "package-lock.json").read_bytes()), context.architecture)
 
 
-def pins_in(package_lock: dict[str, Any]) -> list[Pin]:
+def pins_in(package_lock: dict[str, Any], architecture: str) -> list[Pin]:
     """What npm would install on the image's platform."""
     pins = []
     for path, entry in sorted(package_lock["packages"].items()):
-        suits = _allows(entry.get("os"), "linux") and _allows(entry.get("cpu"), _CPUS[architecture()])
+        suits = _allows(entry.get("os"), "linux") and _allows(entry.get("cpu"), _CPUS[architecture])
         if not path or entry.get("inBundle") or not suits:
             continue
         name = entry.get("name") or path.rpartition("node_modules/")[2]
@@ -58,6 +57,12 @@ def modules_recipe(context: BuildContext, name: str, key: SectionKey, path: str,
     """The packages of a section, in `path`/node_modules. As with npx, `command` may be the name of one of them."""
     pins = context.pins(key)
     scripted = sorted({pin.name for pin in pins if pin.scripts})
+    if scripted and context.is_cross:
+        context.progress.notice(
+            f"Warning: {key.owner}: the install scripts of {', '.join(scripted)} cannot run for "
+            f"{context.architecture} here. The rehearsal shows whether the server works without them."
+        )
+        scripted = []
 
     def fill(tree: Path) -> None:
         _fetch(context, key.owner, pins)

@@ -19,6 +19,7 @@ from ferry_builder.pack_files import Member, part_members, stream, write_file
 from ferry_builder.pack_installer import Installer, extract, find_interpreter, make_installer
 from ferry_builder.rehearse import rehearse as run_rehearsal
 from ferry_builder.signing import SigningKey, key_path, load_key
+from ferry_builder.virtual_machine import VirtualMachine
 
 _BUNDLE = "ferry/bundle.json"
 _SMALLEST_VOLUME = 1_000_000
@@ -71,8 +72,9 @@ def pack(
     since: Path | None = None,
     split: int | None = None,
     rehearse: bool = True,
+    machine: VirtualMachine | None = None,
 ) -> Packed:
-    """Sign the parts, rehearse them, and only then put the file in `images`.
+    """Sign the parts, rehearse them, on `machine` if there is one, and only then put the file in `images`.
 
     Raises:
         FerryError: a check of the rehearsal failed, naming it and saying why.
@@ -94,7 +96,7 @@ def pack(
             content = stream(installer.header, run_members(manifest, installer, parts, key))
             written, sha256 = write_file(scratch / whole.name, content, None if base else split)
         try:
-            checks = run_rehearsal(next(iter(written)), installer, manifest, scratch) if rehearse else []
+            checks = run_rehearsal(next(iter(written)), installer, manifest, scratch, machine) if rehearse else []
         except FerryError:
             # What an earlier build left under this name would pass for the result of this one.
             _remove(final)
@@ -123,7 +125,9 @@ def _remove(final: Path) -> None:
 def describe_release(parts: Sequence[PartFile], cache: Path) -> tuple[Manifest, Installer]:
     listed = [(built, read_entries(built)) for built in sorted(parts, key=lambda built: built.part.name)]
     entries = _merged(listed)
-    interpreter, architecture = find_interpreter(entries), os.uname().machine
+    interpreter = find_interpreter(entries)
+    # The libraries' folder is named after it, as in usr/lib/aarch64-linux-gnu.
+    architecture = Path(interpreter.libraries).name.partition("-")[0]
     installer = make_installer(listed, interpreter, architecture, cache)
     settings = next(built for built, held in listed if any(entry.path == _BUNDLE for entry in held))
     with tempfile.TemporaryDirectory(dir=cache) as scratch:

@@ -22,7 +22,7 @@ from ferry_builder.lockfile import SectionKey
 from ferry_builder.models.weights import BundledModel, model_of, projector_of
 from ferry_builder.python.libraries import Library, find_libraries, split_requirements
 from ferry_builder.python.resolving import best_wheel
-from ferry_builder.target import PYTHON_VERSION
+from ferry_builder.target import PYTHON_VERSION, host_architecture
 
 _DOWNLOADERS = {"uvx": "pypi", "pipx": "pypi", "npx": "npm", "bunx": "npm"}
 
@@ -93,8 +93,9 @@ def read_bundle(folder: Path) -> Bundle:
     return load_bundle(folder / "bundle.toml")
 
 
-def load_project(folder: Path, bundle: Bundle, cache: Cache) -> Project:
+def load_project(folder: Path, bundle: Bundle, cache: Cache, architecture: str | None = None) -> Project:
     """Raises: UsageError for what `bundle` names and the folder lacks, FerryError for a skill that is refused."""
+    architecture = architecture or host_architecture()
     try:
         models = (
             model_of("model", bundle.model, folder),
@@ -103,11 +104,17 @@ def load_project(folder: Path, bundle: Bundle, cache: Cache) -> Project:
         )
         if bundle.engine.backends and bundle.model is None:
             raise UsageError("[engine] backends is for the chat model, and there is no [model]. Add one, or remove it.")
+        if bundle.engine.backends and architecture != host_architecture():
+            raise UsageError(
+                f"[engine] backends cannot be compiled for {architecture} here. Remove it, or build on such a machine."
+            )
         name = bundle.agent.instructions
         instructions = read_text(_existing(folder, "agent.instructions", name)) if name else None
         skills = _skills(folder, bundle, cache)
-        code = [*_funcs(folder, bundle), *(_skill(folder, skill) for skill in skills)]
-        code += [_server(folder, name, server) for name, server in bundle.servers.items() if not server.url]
+        code = [*_funcs(folder, bundle, architecture), *(_skill(folder, skill) for skill in skills)]
+        code += [
+            _server(folder, name, server, architecture) for name, server in bundle.servers.items() if not server.url
+        ]
     except UsageError as error:
         raise UsageError(f"{folder / 'bundle.toml'}: {error}") from None
     libraries = find_libraries(folder)
@@ -161,18 +168,18 @@ def _skill(project: Path, skill: Skill) -> Code:
     return Code(owner, f"ferry/skills/{skill.name}", files, f"ferry/skill-envs/{skill.name}", requirements)
 
 
-def _funcs(folder: Path, bundle: Bundle) -> Iterator[Code]:
+def _funcs(folder: Path, bundle: Bundle, architecture: str) -> Iterator[Code]:
     files: dict[str, Path] = {}
     for path in _paths(folder, "funcs.paths", bundle.funcs.paths, "paths" in bundle.funcs.model_fields_set):
         for name, file in _files(folder, path).items():
             if files.setdefault(name, file) != file:
                 raise UsageError(f"funcs.paths: {files[name]} and {file} would be one module. Rename one.")
     if any(name.endswith(".py") for name in files):
-        requirements, local = _packages(folder, "funcs", bundle.funcs, "pydantic>=2")
+        requirements, local = _packages(folder, "funcs", bundle.funcs, architecture, "pydantic>=2")
         yield Code("funcs", "ferry/funcs/src", files, "ferry/funcs/venv", requirements, local)
 
 
-def _server(folder: Path, name: str, server: Server) -> Code:
+def _server(folder: Path, name: str, server: Server, architecture: str) -> Code:
     owner, home = f"servers.{name}", f"ferry/servers/{name}"
     if key := _DOWNLOADERS.get(Path(server.command or "").name):
         raise UsageError(
@@ -181,7 +188,9 @@ def _server(folder: Path, name: str, server: Server) -> Code:
         )
     files = _files(folder, _existing(folder, f"{owner}.path", server.path)) if server.path else {}
     # Its MCP server came with this version.
-    requirements, local = _packages(folder, owner, server, *(["playwright>=1.66"] if server.preset else []))
+    requirements, local = _packages(
+        folder, owner, server, architecture, *(["playwright>=1.66"] if server.preset else [])
+    )
     modules = tuple(sorted(set(server.npm)))
     if server.lends and not (requirements or local):
         raise UsageError(f"{owner}.lends: it has no Python packages to lend. Give it `pypi`, or remove `lends`.")
@@ -197,7 +206,9 @@ def _with_loan(code: Code, bundle: Bundle) -> Code:
     return replace(code, borrowed=f"ferry/servers/{lenders[0]}/venv") if borrows else code
 
 
-def _packages(folder: Path, owner: str, program: Program, *own: str) -> tuple[tuple[str, ...], dict[str, Path]]:
+def _packages(
+    folder: Path, owner: str, program: Program, architecture: str, *own: str
+) -> tuple[tuple[str, ...], dict[str, Path]]:
     wanted = [*own, *program.pypi]
     if program.requirements:
         try:
@@ -208,7 +219,7 @@ def _packages(folder: Path, owner: str, program: Program, *own: str) -> tuple[tu
             raise UsageError(f"{owner}.requirements: {error}") from None
     local: dict[str, Path] = {}
     for path in program.wheels:
-        local |= _archives(f"{owner}.wheels", _existing(folder, f"{owner}.wheels", path))
+        local |= _archives(f"{owner}.wheels", _existing(folder, f"{owner}.wheels", path), architecture)
     return _checked(owner, wanted), local
 
 
@@ -228,18 +239,21 @@ def _checked(owner: str, requirements: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(set(requirements)))
 
 
-def _archives(key: str, path: Path) -> dict[str, Path]:
+def _archives(key: str, path: Path, architecture: str) -> dict[str, Path]:
     """Of each package in a folder, the newest version that suits the image. A wheel is better than source."""
     found = []
     for file in sorted(path.iterdir()) if path.is_dir() else [path]:
         try:
             if file.suffix == ".whl" and not is_litter(file.name):
-                if best_wheel([file.name]):
+                if best_wheel([file.name], architecture):
                     found.append((parse_wheel_filename(file.name)[:2], 1, file))
             elif file.name.endswith(".tar.gz") and not is_litter(file.name):
                 found.append((parse_sdist_filename(file.name), 0, file))
         except (InvalidWheelFilename, InvalidSdistFilename):
             raise UsageError(f"{key}: {file} is not named as a package is. Give it back its own name.") from None
     if not found:
-        raise UsageError(f"{key}: {path} has no wheel for Linux and Python {PYTHON_VERSION}, and no source archive.")
+        raise UsageError(
+            f"{key}: {path} has no wheel for Linux and Python {PYTHON_VERSION} on {architecture}, "
+            "and no source archive."
+        )
     return {name: file for (name, _), _, file in sorted(found)}

@@ -12,22 +12,24 @@ _PACKAGED = Path(__file__).parent / "starter_bundle"
 # In a checkout, the starter bundle is the repository's own.
 STARTER = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2]
 CONTENT = ("bundle.toml", "bundle.lock", "AGENT.md", "funcs", "libs", "servers", "skills")
-QWEN_MODEL = {
-    "source": "hf:unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf",
-    "context": 16384,
-    # Its makers' sampling for replies without thinking. They advise against greedy decoding.
-    "temperature": 0.7,
-    "top_p": 0.8,
-    "top_k": 20,
-    "min_p": 0.0,
-    "presence_penalty": 1.5,
-}
+# Qwen's makers' sampling for replies without thinking. They advise against greedy decoding.
+_QWEN_SAMPLING = {"temperature": 0.7, "top_p": 0.8, "top_k": 20, "min_p": 0.0, "presence_penalty": 1.5}
+QWEN_MODEL = {"source": "hf:unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf", "context": 16384, **_QWEN_SAMPLING}
 
 
 class Preset(StrEnum):
     QWEN = "qwen3.5"
+    GPU_24 = "gpu-24gb"
+    GPU_80 = "gpu-80gb"
     SMOLLM2 = "smollm2"
     NONE = "none"
+
+
+# About 17 and 60 GB, which leaves each card room for several long conversations.
+_GPU_SOURCES = {
+    Preset.GPU_24: "hf:unsloth/Qwen3.5-27B-GGUF/Qwen3.5-27B-Q4_K_M.gguf",
+    Preset.GPU_80: "hf:unsloth/Qwen3.5-122B-A10B-GGUF/UD-IQ4_XS/Qwen3.5-122B-A10B-UD-IQ4_XS-00001-of-00003.gguf",
+}
 
 
 def start_project(folder: Path, preset: Preset) -> None:
@@ -50,4 +52,9 @@ def _with_model(text: str, preset: Preset) -> str:
     elif preset is Preset.QWEN:
         del document["model"]["quantize"]
         document["model"].update(QWEN_MODEL)
+    elif preset in _GPU_SOURCES:
+        # With no context, the card's memory sets it.
+        del document["model"]["quantize"], document["model"]["context"]
+        document["model"].update({"source": _GPU_SOURCES[preset], **_QWEN_SAMPLING})
+        document["engine"] = {"backends": ["cuda", "vulkan"]}
     return tomlkit.dumps(document)

@@ -7,7 +7,7 @@ from pathlib import Path
 from ferry.errors import FerryError
 from ferry.process import describe_exit, last_lines, run
 from ferry_builder.mirrors import without_secrets
-from ferry_builder.target import architecture
+from ferry_builder.target import host_architecture
 
 TOP_LINKS = ("bin", "sbin", "lib", "lib64")
 
@@ -43,7 +43,7 @@ class Sysroot:
         Raises:
             FerryError: it failed. The message starts with `what`, and ends with `hint`.
         """
-        libraries = self.tree / f"usr/lib/{architecture()}-linux-gnu"
+        libraries = self.tree / f"usr/lib/{host_architecture()}-linux-gnu"
         words: list[str | Path] = [next(libraries.glob("ld-linux*")), "--inhibit-cache", "--library-path", libraries]
         words += [self.tree / "usr/bin/bwrap", "--unshare-all", "--die-with-parent", "--hostname", "ferry"]
         words += ["--ro-bind", self.tree / "usr", "/usr", "--ro-bind", self.tree / "etc", "/etc"]

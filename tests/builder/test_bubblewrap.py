@@ -14,7 +14,7 @@ from ferry_builder.lockfile import read_lock, render_lock
 from ferry_builder.locking import Locker
 from ferry_builder.progress import BuildProgress
 from ferry_builder.project import load_project, read_bundle
-from ferry_builder.target import architecture
+from ferry_builder.target import host_architecture
 from tests.builder.projects import project
 from tests.image import CACHE, image_of
 
@@ -24,7 +24,7 @@ def earlier(tmp_path):
     """A project whose lock is as Ferry wrote it before it compiled bubblewrap."""
     folder = project(tmp_path / "p")
     lock = {key: pins for key, pins in image_of(folder).context.lock.items() if key not in (SOURCE, BUBBLEWRAP_TOOLS)}
-    (folder / "bundle.lock").write_text(render_lock(lock, architecture()))
+    (folder / "bundle.lock").write_text(render_lock(lock, host_architecture()))
     return load_project(folder, read_bundle(folder), CACHE)
 
 
@@ -39,7 +39,7 @@ def test_a_lock_that_may_not_change_gets_debians_binary_and_a_warning(earlier, c
 
 
 def test_a_mirror_without_sources_leaves_the_lock_as_it_is_and_warns(earlier, context):
-    said, lock = io.StringIO(), read_lock(earlier.lock_file, architecture())
+    said, lock = io.StringIO(), read_lock(earlier.lock_file, host_architecture())
     context = replace(context, progress=BuildProgress(Console(file=said)))
     Locker(earlier, context, lock, frozen=False).run()
     assert context.lock == lock

@@ -10,14 +10,15 @@ import pytest
 from uv import find_uv_bin
 
 from ferry_builder import trees
+from ferry_builder.models.weights import model_of
 from ferry_builder.project import read_bundle
-from ferry_builder.starter import CONTENT, STARTER
-from ferry_builder.target import architecture
+from ferry_builder.starter import CONTENT, STARTER, Preset, start_project
+from ferry_builder.target import host_architecture
 from tests.builder.mirror import wheel
 from tests.builder.projects import SKILL, ferry, project
 from tests.image import image_of
 
-RUN = f"images/small-1.0.0-{architecture()}.run"
+RUN = f"images/small-1.0.0-{host_architecture()}.run"
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,14 @@ def test_the_default_model_has_its_makers_sampling(tmp_path):
     assert ferry(tmp_path, "init").returncode == 0
     model = read_bundle(tmp_path).model
     assert (model.temperature, model.top_p, model.top_k, model.min_p, model.presence_penalty) == (0.7, 0.8, 20, 0, 1.5)
+
+
+@pytest.mark.parametrize(("preset", "model"), [(Preset.GPU_24, "Qwen3.5-27B"), (Preset.GPU_80, "Qwen3.5-122B")])
+def test_a_preset_for_a_gpu_has_both_back_ends_and_leaves_the_context_to_the_card(tmp_path, preset, model):
+    start_project(tmp_path, preset)
+    bundle = read_bundle(tmp_path)
+    assert bundle.engine.backends == ("cuda", "vulkan") and "context" not in bundle.model.model_fields_set
+    assert model in bundle.model.source and model_of("model", bundle.model, tmp_path).source.is_gguf
 
 
 def test_init_overwrites_nothing(tmp_path):

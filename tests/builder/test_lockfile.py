@@ -1,7 +1,7 @@
 import pytest
 
 from ferry.errors import UsageError
-from ferry_builder.lockfile import LockSection, SectionKey, changes, read_lock, render_lock
+from ferry_builder.lockfile import LockSection, SectionKey, changes, read_lock, render_lock, write_lock
 from tests.builder.mirror import pin_of
 
 TIME, MODEL = SectionKey("pypi", "skills.周报"), SectionKey("models", "model")
@@ -20,6 +20,16 @@ def test_a_lock_reads_back_as_written(tmp_path, saved):
 def test_on_another_architecture_only_the_models_stay_pinned(tmp_path):
     (tmp_path / "lock").write_text(render_lock(LOCK, "x86_64"))
     assert list(read_lock(tmp_path / "lock", "aarch64")) == [MODEL]
+
+
+def test_each_architecture_keeps_its_own_sections_and_both_share_the_models(tmp_path):
+    path, own = tmp_path / "lock", {TIME: LockSection(wants=("c",), pins=(pin_of(b"c", "c"),))}
+    write_lock(path, LOCK, "x86_64")
+    write_lock(path, own | {MODEL: LOCK[MODEL]}, "aarch64")
+    assert path.read_text().startswith(render_lock(LOCK, "x86_64"))
+    other_model = {MODEL: LockSection(wants=("hf:c/d",), pins=())}
+    write_lock(path, other_model, "x86_64")
+    assert (read_lock(path, "x86_64"), read_lock(path, "aarch64")) == (other_model, own | other_model)
 
 
 @pytest.mark.parametrize(

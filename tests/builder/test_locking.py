@@ -13,7 +13,7 @@ from ferry_builder.locking import Locker
 from ferry_builder.project import load_project, read_bundle
 from ferry_builder.runtime import PINS
 from ferry_builder.starter import STARTER
-from ferry_builder.target import architecture
+from ferry_builder.target import host_architecture
 from tests.builder.mirror import wheel
 from tests.builder.projects import project
 
@@ -25,7 +25,7 @@ def lock(folder, context, toml, **options):
         project(folder)
     (folder / "bundle.toml").write_text(f'[bundle]\nname = "a"\nversion = "1"\n{toml}')
     moved = lock_project(load_project(folder, read_bundle(folder), context.cache), context, **options)
-    return moved, read_lock(folder / "bundle.lock", architecture())
+    return moved, read_lock(folder / "bundle.lock", host_architecture())
 
 
 def versions(section):

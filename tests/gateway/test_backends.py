@@ -1,12 +1,19 @@
 """Choosing between the GPU and the CPU, with a stand-in for `llama-server`. `scripts/try-vulkan` runs the real one."""
 
+import asyncio
 import json
+import os
+import signal
 import struct
 import sys
 from pathlib import Path
 
 import pytest
 
+from ferry.gateway.engine.gpu_apis import runs_on
+from ferry.gateway.engine.prefix_cache import PrefixCache
+from ferry.gateway.engine.sizing import Share
+from ferry.gateway.engine.slots import Slots
 from ferry.settings.layout import Layout
 from tests.gateway.gateways import gateway_of
 
@@ -16,6 +23,14 @@ from pathlib import Path
 here = Path(__file__).parent
 driver = json.loads((here / "driver.json").read_text())
 on_gpu = "GGML_BACKEND_PATH" in os.environ
+on_cuda = os.environ.get("GGML_BACKEND_PATH", "").endswith("cuda.so")
+driver = driver["cuda"] if on_cuda else driver
+if "--list-devices" in sys.argv and on_cuda:
+    for number, capability in enumerate(driver.get("cards", [])):
+        print(f"  CUDA{number}: Tesla (24000 MiB, 20480 MiB free)")
+        print(f"0.1 I   Device {number}: Tesla, compute capability {capability}, VMM: yes", file=sys.stderr)
+    print(driver.get("says", ""), file=sys.stderr)
+    sys.exit()
 if "--list-devices" in sys.argv:
     for number, free in enumerate(driver.get("free", [])):
         print(f"  Vulkan{number}: Card (rev 2) (24000 MiB, {free} MiB free)")
@@ -53,8 +68,10 @@ def gguf():
 
 
 @pytest.fixture
-def started(tmp_path):
+def started(tmp_path, monkeypatch):
     """The model's status, the GPU's check and the engine's arguments, on a host whose driver behaves as given."""
+    # The stand-in answers no prompt, and the model's check would wait to see whether it has died.
+    monkeypatch.setattr("ferry.gateway.engine.process._DYING_SECONDS", 0)
     server = f"#!{sys.executable}\n{ENGINE}".encode()
     files = {"engine/llama-server": server, "backends/vulkan/libggml-vulkan.so": b""}
     files |= {f"models/chat-0000{number}-of-00002.gguf": gguf() for number in (1, 2)}
@@ -63,11 +80,16 @@ def started(tmp_path):
         (tmp_path / path).write_bytes(content)
     (tmp_path / "engine/llama-server").chmod(0o755)
 
-    async def start(engine=(), model=(), **driver):
+    async def start(engine=(), model=(), meanwhile=None, **driver):
         (tmp_path / "engine/driver.json").write_text(json.dumps(driver))
+        if "cuda" in driver:
+            (tmp_path / "backends/cuda").mkdir(exist_ok=True)
+            (tmp_path / "backends/cuda/libggml-cuda.so").touch()
         layout = Layout(Path("/"), tmp_path, tmp_path, tmp_path)
         async with gateway_of(layout=layout, model=dict(model), engine=dict(engine)) as gateway:
             await gateway.loaded()
+            if meanwhile:
+                await meanwhile(gateway)
             check = next(check for check in await gateway.checks() if check.name == "gpu")
             assert not check.local
             return gateway.status()["model"], check, (tmp_path / "engine/arguments").read_text()
@@ -104,6 +126,66 @@ async def test_a_gpu_that_cannot_be_used_leaves_the_model_on_the_cpu_and_says_wh
     assert (status["state"], status["backend"], status["context"]) == ("ready", "cpu", 8192)
     assert check.status == verdict and why in check.detail and why in status["why_cpu"]
     assert "--flash-attn off" in arguments and "--gpu-layers" not in arguments
+
+
+async def test_cuda_goes_first_and_leaves_out_a_card_that_it_has_no_code_for(started):
+    status, check, arguments = await started(free=[9000], cuda={"cards": ["7.0", "8.6"]})
+    assert (status["backend"], check.detail) == ("cuda", "33/33 layers on Tesla, through CUDA")
+    assert "--device CUDA1 " in arguments
+
+
+@pytest.mark.parametrize(
+    ("cuda", "why"),
+    [
+        ({"says": "libcuda.so.1: cannot open shared object file"}, "no NVIDIA driver"),
+        ({"says": "CUDA driver version is insufficient for CUDA runtime version"}, "too old for CUDA 13"),
+        ({"says": "no CUDA-capable device is detected"}, "CUDA finds no GPU"),
+        ({"cards": ["7.0"]}, "no code for Tesla, of compute capability 7.0"),
+        ({"cards": ["9.0"], "fails": True}, "It failed on the GPU"),
+    ],
+)
+async def test_where_cuda_cannot_be_used_vulkan_is_and_the_check_says_why(started, cuda, why):
+    status, check, _ = await started(free=[9000], cuda=cuda)
+    assert (status["backend"], status["why_cpu"], check.status) == ("vulkan", "", "ok")
+    assert why in check.detail
+
+
+@pytest.mark.parametrize(
+    ("architecture", "runs"),
+    [("80-real", [80, 86]), ("86", [86, 90, 120, 121]), ("90-virtual", [90, 120, 121]), ("120a-real", [120])],
+)
+def test_machine_code_runs_within_its_generation_and_ptx_on_every_later_one(architecture, runs):
+    assert [each for each in (75, 80, 86, 90, 120, 121) if runs_on(architecture, each)] == runs
+
+
+async def test_after_the_gpu_is_given_up_the_slots_are_sized_for_the_host(started, monkeypatch):
+    async def crash(gateway):
+        before = gateway.status()["model"]
+        assert (before["backend"], before["parallel"]) == ("vulkan", 8)
+        os.kill(before["pid"], signal.SIGSEGV)
+        while gateway.status()["model"]["state"] == "ready":
+            await asyncio.sleep(0.01)
+        await gateway.loaded()
+
+    monkeypatch.setattr("ferry.gateway.engine.backends.MOST_CRASHES", 1)
+    monkeypatch.setattr("ferry.gateway.engine.local.share_of_host", lambda: Share(cores=2, memory=2 << 30))
+    status, *_ = await started(model={"context": 8192}, meanwhile=crash, free=[20000])
+    assert (status["backend"], status["parallel"]) == ("cpu", 1)
+
+
+async def test_requests_that_were_admitted_for_more_slots_wait_for_one(tmp_path):
+    async def steps(slot, _):
+        yield slot["id_slot"]
+        await asyncio.sleep(0)
+        yield "done"
+
+    async def ask(user):
+        async for piece in slots.run(user, "Hi", "", steps):
+            heard.append((user, piece))
+
+    slots, heard = Slots(None, 1, PrefixCache(tmp_path, "engine")), []
+    await asyncio.gather(ask("a"), ask("b"))
+    assert heard == [("a", 0), ("a", "done"), ("b", 0), ("b", "done")]
 
 
 async def test_a_driver_that_hangs_while_the_model_loads_is_given_up(started, monkeypatch):

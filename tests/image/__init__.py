@@ -21,16 +21,18 @@ from ferry_builder.context import BuildContext, BuiltPart
 from ferry_builder.progress import BuildProgress
 from ferry_builder.project import load_project, read_bundle
 from ferry_builder.starter import STARTER
+from ferry_builder.target import host_architecture
 
 # Taken now, because tests change HOME.
 CACHE = Cache.of_user()
 
 
-def image_of(folder: Path, bundle: Bundle | None = None) -> BuiltImage:
+def image_of(folder: Path, bundle: Bundle | None = None, architecture: str = host_architecture()) -> BuiltImage:
     """Build a project's parts, and leave its folder as it is."""
     bundle = bundle or read_bundle(folder)
-    context = BuildContext(CACHE, BuildProgress(Console(stderr=True, force_interactive=False)), bundle.mirrors)
-    return make_image(load_project(folder, bundle, CACHE), context, save=False)
+    progress = BuildProgress(Console(stderr=True, force_interactive=False))
+    context = BuildContext(CACHE, progress, bundle.mirrors, architecture=architecture)
+    return make_image(load_project(folder, bundle, CACHE, architecture), context, save=False)
 
 
 def write_project(folder: Path, bundle_toml: str) -> Path:

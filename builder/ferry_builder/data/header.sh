@@ -11,7 +11,7 @@ umask 022
 unset LD_PRELOAD
 
 [ "$(uname -sm)" = "Linux @architecture@" ] ||
-    fail "$0 is for the architecture Linux @architecture@, and this host is $(uname -sm). Build it on a machine like this host."
+    fail "$0 is for the architecture Linux @architecture@, and this host is $(uname -sm). Build it with: ferry build --arch $(uname -m)"
 
 prefix=/opt/ferry
 before=

@@ -12,6 +12,7 @@ from ferry_builder.downloads import Address, GoneError
 from ferry_builder.lockfile import Pin, SectionKey
 from ferry_builder.mirrors import apt_proxy, debian_mirror
 from ferry_builder.sysroot import Sysroot
+from ferry_builder.target import CROSS_TARGET, CROSS_TRIPLET
 
 SYSTEM, BROWSER, NODE, PACKAGES, VULKAN = IMAGE_GROUPS = tuple(
     SectionKey("debian", name) for name in ("system", "browser", "node", "packages", "vulkan")
@@ -20,6 +21,11 @@ VULKAN_TOOLS = SectionKey("debian", "tools.vulkan")
 COMPILER, CONVERTER, NPM, WHEEL_TOOLS, ADDON_TOOLS, BUBBLEWRAP_TOOLS = (
     SectionKey("debian", f"tools.{name}") for name in ("compiler", "converter", "npm", "wheels", "addons", "bubblewrap")
 )
+# Only a cross build has these. The last two hold files of the target's.
+CROSS_COMPILER, EMULATOR, CROSS_LIBRARIES, KERNEL = (
+    SectionKey("debian", f"tools.{name}") for name in ("cross-compiler", "emulator", "cross-libraries", "kernel")
+)
+KERNEL_PACKAGE = "linux-image-cloud-arm64"
 
 _ANY_ROOT = ("bubblewrap", "coreutils", "dash")
 _SHELL_TOOLS = ("bash", "findutils", "grep", "gzip", "mawk", "sed", "tar")
@@ -42,6 +48,9 @@ CONTENTS: dict[SectionKey, tuple[str, ...]] = {
     WHEEL_TOOLS: (*_ANY_ROOT, *_SHELL_TOOLS, "g++", "make", "pkgconf", "python3-dev"),
     ADDON_TOOLS: (*_ANY_ROOT, *_SHELL_TOOLS, "g++", "make", "npm", "python3"),
     BUBBLEWRAP_TOOLS: (*_ANY_ROOT, "gcc", "libc6-dev", "libcap-dev", "patch", "sed"),
+    CROSS_COMPILER: (*_ANY_ROOT, "cmake", f"g++-{CROSS_TRIPLET}", "ninja-build", "patch", "sed"),
+    EMULATOR: (*_ANY_ROOT, "busybox-static", "e2fsprogs", "qemu-system-arm", "qemu-user"),
+    CROSS_LIBRARIES: ("libcap-dev",),
 }
 # A browser with no screen uses none of these, and they would be a third of the image.
 LEFT_OUT = {BROWSER: ("mesa-libgallium", "x11-utils", "xdg-utils")}
@@ -71,7 +80,8 @@ def group_recipe(context: BuildContext, key: SectionKey) -> Recipe:
         if key == SYSTEM:
             make_root(tree)
         remove_overlap(tree, [context.tree(recipe) for recipe in earlier])
-        (Sysroot(tree) if key == SYSTEM else system_root(context)).compile_python(tree, "usr/lib")
+        compiles_itself = key == SYSTEM and not context.is_cross
+        (Sysroot(tree) if compiles_itself else system_root(context)).compile_python(tree, "usr/lib")
 
     return Recipe(key.owner, [pins, [recipe.inputs for recipe in earlier]], fill)
 
@@ -84,22 +94,31 @@ def loader_cache_recipe(context: BuildContext) -> Recipe:
         with context.cache.scratch() as root:
             for group in groups:
                 trees.overlay(context.tree(group), root)
-            run([root / "usr/sbin/ldconfig", "-r", root, "-X", "--ignore-aux-cache"])
+            # ldconfig knows only its own architecture's libraries. It and this qemu are both static.
+            qemu = [tool_root(context, EMULATOR).tree / f"usr/bin/qemu-{CROSS_TARGET}"] if context.is_cross else []
+            run([*qemu, root / "usr/sbin/ldconfig", "-r", root, "-X", "--ignore-aux-cache"])
             trees.share(root / "etc/ld.so.cache", tree / "etc/ld.so.cache")
 
     return Recipe("loader-cache", [group.inputs for group in groups], fill)
 
 
 def system_root(context: BuildContext) -> Sysroot:
-    return Sysroot(context.tree(group_recipe(context, SYSTEM)))
+    """The builder's, whose bytecode suits every architecture."""
+    return Sysroot(context.tree(group_recipe(context.host, SYSTEM)))
 
 
 def tool_root(context: BuildContext, key: SectionKey) -> Sysroot:
+    return Sysroot(unpacked(context.host, key))
+
+
+def unpacked(context: BuildContext, key: SectionKey) -> Path:
+    """A group that only the build uses, as a root file system."""
+
     def fill(tree: Path) -> None:
         unpack(fetch(context, key, context.pins(key)), tree)
         make_root(tree)
 
-    return Sysroot(context.tree(Recipe(key.owner, context.pins(key), fill)))
+    return context.tree(Recipe(key.owner, context.pins(key), fill))
 
 
 def _before(context: BuildContext, key: SectionKey) -> list[SectionKey]:

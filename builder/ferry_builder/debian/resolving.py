@@ -61,8 +61,8 @@ class Apt:
         ]
 
     def _update(self, kind: Literal["deb", "deb-src"]) -> Path:
-        mirror = debian_mirror(self._context.mirrors)
-        root = self._context.cache.folder / "apt" / f"apt-{fingerprint([mirror, debian_architecture(), kind])[:20]}"
+        mirror, architecture = debian_mirror(self._context.mirrors), debian_architecture(self._context.architecture)
+        root = self._context.cache.folder / "apt" / f"apt-{fingerprint([mirror, architecture, kind])[:20]}"
         self._context.cache.used(root)
         settings = {
             **apt_settings(),
@@ -70,8 +70,8 @@ class Apt:
             "Dir::State::status": root / "status",
             "Dir::Etc::netrc": "/etc/apt/auth.conf",
             "Dir::Etc::netrcparts": "/etc/apt/auth.conf.d",
-            "APT::Architecture": debian_architecture(),
-            "APT::Architectures": debian_architecture(),
+            "APT::Architecture": architecture,
+            "APT::Architectures": architecture,
             "APT::Install-Recommends": "false",
             "APT::Cmd::Pattern-Only": "true",
             "APT::Sandbox::User": getpass.getuser(),

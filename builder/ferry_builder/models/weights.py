@@ -65,7 +65,8 @@ def model_recipe(context: BuildContext, model: BundledModel) -> Recipe:
     pins = context.pins(model.key)
     inputs: list[object] = [[pin.file, pin.hash] for pin in pins]
     if not model.source.is_gguf:
-        tools = (pin.hash for key in (engine.ENGINE, CONVERTER, CONVERTER_LIBRARIES) for pin in context.pins(key))
+        keys = (engine.ENGINE, CONVERTER, CONVERTER_LIBRARIES)
+        tools = (pin.hash for key in keys for pin in context.host.pins(key))
         inputs += [model.quantize, hash_file(DATA / "convert.py"), *tools]
 
     def fill(tree: Path) -> None:
@@ -85,10 +86,10 @@ def model_recipe(context: BuildContext, model: BundledModel) -> Recipe:
 
 
 def _convert(context: BuildContext, model: BundledModel, out: Path) -> None:
-    pins = context.pins(model.key)
+    pins, host = context.pins(model.key), context.host
     files = {f"/model/{pin.file}": file for pin, file in zip(pins, model.source.files(context, pins), strict=True)}
-    libraries = context.tree(venv_recipe(context, "tools.converter-env", CONVERTER_LIBRARIES, "ferry/converter", {}))
-    root, source, name = tool_root(context, CONVERTER), engine.source(context), pins[0].name
+    libraries = context.tree(venv_recipe(host, "tools.converter-env", CONVERTER_LIBRARIES, "ferry/converter", {}))
+    root, source, name = tool_root(context, CONVERTER), engine.source(host), pins[0].name
     size = sum(file.stat().st_size for file in files.values())
     with context.progress.step(f"Converting {name}", size) as step:
         step.measure = lambda: size_so_far(out / "whole")
@@ -105,7 +106,7 @@ def _convert(context: BuildContext, model: BundledModel, out: Path) -> None:
             env={"PYTHONPATH": "/libraries", "HF_HUB_OFFLINE": "1", "TQDM_DISABLE": "1"},
             hint="Name a ready-made GGUF of it instead, as hf:OWNER/REPO/FILE.gguf.",
         )
-    programs, system = engine.compiled(context), system_root(context)
+    programs, system = engine.compiled(host), system_root(context)
     with context.progress.step(f"Quantizing {name} to {model.quantize}"):
         system.run(
             ["/engine/llama-quantize", "/out/whole", "/out/gguf", model.quantize],

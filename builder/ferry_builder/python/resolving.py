@@ -18,10 +18,14 @@ from ferry_builder.context import BuildContext
 from ferry_builder.downloads import Address
 from ferry_builder.lockfile import Pin
 from ferry_builder.mirrors import network_environment, pip_settings, python_indexes, without_secrets
-from ferry_builder.target import GLIBC, PYTHON, PYTHON_VERSION, architecture
+from ferry_builder.target import GLIBC, PYTHON, PYTHON_VERSION
 
 # The newest that uv has a name for.
 _PLATFORM = "manylinux_2_40"
+
+
+def uv_platform(context: BuildContext) -> str:
+    return f"{context.architecture}-{_PLATFORM}"
 
 
 def resolve(
@@ -45,19 +49,17 @@ def resolve(
     return [_pin(context, package, local or {}) for package in tomllib.loads(files).get("packages", [])]
 
 
-def best_wheel(names: Iterable[str]) -> str | None:
+def best_wheel(names: Iterable[str], architecture: str) -> str | None:
     """The wheel that an installer in the image would take."""
-    ranks = _ranks()
+    ranks = _ranks(architecture)
     ranked = [(ranks[tag], name) for name in names for tag in parse_wheel_filename(name)[3] if tag in ranks]
     return min(ranked)[1] if ranked else None
 
 
 @cache
-def _ranks() -> dict[tags.Tag, int]:
+def _ranks(architecture: str) -> dict[tags.Tag, int]:
     names = [f"manylinux_2_{minor}" for minor in range(GLIBC[1], 4, -1)]
-    platforms = [
-        f"{name}_{architecture()}" for name in (*names, "manylinux2014", "manylinux2010", "manylinux1", "linux")
-    ]
+    platforms = [f"{name}_{architecture}" for name in (*names, "manylinux2014", "manylinux2010", "manylinux1", "linux")]
     abi = f"cp{PYTHON[0]}{PYTHON[1]}"
     ordered = [*tags.cpython_tags(PYTHON, [abi], platforms), *tags.compatible_tags(PYTHON, abi, platforms)]
     return {tag: rank for rank, tag in enumerate(ordered)}
@@ -71,12 +73,13 @@ def _compile(context: BuildContext, owner: str, folder: Path, *words: str) -> st
     command = [find_uv_bin(), "pip", "compile", "--quiet", "--no-config", "--no-header", "--no-annotate"]
     command += ["--cache-dir", str(context.cache.used(context.cache.folder / "uv"))]
     command += ["--refresh", "--python", sys.executable]
-    command += ["--python-version", PYTHON_VERSION, "--python-platform", f"{architecture()}-{_PLATFORM}"]
+    command += ["--python-version", PYTHON_VERSION, "--python-platform", uv_platform(context)]
     done = run([*command, *words], env=env, cwd=folder, check=False, timeout=1800)
     if done.returncode:
         kind = UsageError if "No solution found" in done.stderr else FerryError
         raise kind(
-            f"{owner}: its Python packages cannot be resolved for the image's Python {PYTHON_VERSION}:\n"
+            f"{owner}: its Python packages cannot be resolved for the image's Python {PYTHON_VERSION} "
+            f"on {context.architecture}:\n"
             f"{without_secrets(last_lines(done.stderr, 20))}\n"
             "Check their names and versions, and `pypi` under [mirrors] in bundle.toml."
         )
@@ -88,7 +91,7 @@ def _pin(context: BuildContext, package: dict[str, Any], local: Mapping[str, Pat
     if file := local.get(name):
         return Pin(name=name, version=version, file=file.name, hash=context.cache.hash_of(file))
     wheels = {_file_name(wheel): wheel for wheel in package.get("wheels", [])}
-    entry = wheels.get(best_wheel(wheels) or "") or package.get("sdist")
+    entry = wheels.get(best_wheel(wheels, context.architecture) or "") or package.get("sdist")
     if entry is None:
         raise UsageError(
             f"{name} comes from a repository, a folder or an address, which a lock cannot pin. "

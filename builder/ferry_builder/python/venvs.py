@@ -8,6 +8,7 @@ from ferry_builder import trees
 from ferry_builder.context import BuildContext, Recipe
 from ferry_builder.debian.groups import system_root
 from ferry_builder.lockfile import SectionKey
+from ferry_builder.python.resolving import uv_platform
 from ferry_builder.python.wheels import UV, UV_FLAGS, wheel_inputs, wheels_of
 from ferry_builder.target import PYTHON_VERSION, SITE_PACKAGES
 
@@ -29,6 +30,7 @@ def venv_recipe(context: BuildContext, name: str, key: SectionKey, path: str, lo
             for file, wheel in wheels.items():
                 trees.share(wheel, folder / file)
             install = ["/opt/uv", "pip", "install", *UV_FLAGS, "--no-deps", "--python", f"/{path}/bin/python"]
+            install += ["--python-platform", uv_platform(context)] if context.is_cross else []
             system.run(
                 [*install, "--link-mode", "copy", *(f"{pin.name}=={pin.version}" for pin in pins)],
                 what=f"Installing the packages of {key.owner}",

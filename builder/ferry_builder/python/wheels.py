@@ -10,11 +10,13 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from ferry.errors import FerryError
 from ferry_builder import trees
 from ferry_builder.context import BuildContext
 from ferry_builder.debian.groups import WHEEL_TOOLS, tool_root
 from ferry_builder.lockfile import Pin, SectionKey
 from ferry_builder.python import index
+from ferry_builder.python.resolving import best_wheel
 
 UV = {"/opt/uv": Path(find_uv_bin())}
 UV_FLAGS = ("--no-config", "--no-cache", "--offline", "--no-index", "--find-links", "/wheels")
@@ -39,14 +41,24 @@ def wheels_of(context: BuildContext, key: SectionKey, local: Mapping[str, Path])
     """The wheels of a section, by file name."""
     wheels = {}
     for pin, file in files_of(context, key.owner, context.pins(key), local).items():
-        wheel = _built(context, pin, file) if is_source(pin) else None
+        wheel = _built(context.host, pin, file) if is_source(pin) else None
+        if wheel and context.is_cross and not best_wheel([wheel.name], context.architecture):
+            raise FerryError(
+                f"{key.owner}: {pin.name} {pin.version} has no wheel for {context.architecture}, and has code to "
+                "compile. Choose a version that has one, or make one there with `pip wheel` and name it in `wheels`."
+            )
         wheels[wheel.name if wheel else pin.file] = wheel or file
     return wheels
 
 
 def wheel_inputs(context: BuildContext, pins: Sequence[Pin]) -> list[object]:
     """Everything that decides the bytes of those wheels."""
-    return [[pin, context.pins(build_key(pin)), context.pins(WHEEL_TOOLS)] if is_source(pin) else pin for pin in pins]
+    host = context.host
+    # What was built for the builder must not be taken from the cache for another target.
+    target = [context.architecture] if context.is_cross else []
+    return [
+        [pin, host.pins(build_key(pin)), host.pins(WHEEL_TOOLS), *target] if is_source(pin) else pin for pin in pins
+    ]
 
 
 def build_requirements(context: BuildContext, pin: Pin, source: Path) -> list[str]:

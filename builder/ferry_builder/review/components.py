@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from ferry.release.format.manifest import BUBBLEWRAP
 from ferry_builder import bubblewrap
 from ferry_builder.assembling import part_name
+from ferry_builder.backends import cuda
 from ferry_builder.building import BuiltImage
 from ferry_builder.debian.groups import IMAGE_GROUPS, shipped
 from ferry_builder.engine import ENGINE
@@ -26,7 +27,7 @@ _COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/([A-Za-z][\w.-]*\w)")
 
 @dataclass(frozen=True)
 class Component:
-    # One of debian, pypi, npm, bubblewrap, engine and model.
+    # One of debian, pypi, npm, bubblewrap, engine, cuda and model.
     origin: str
     name: str
     version: str
@@ -67,9 +68,11 @@ def components_of(image: BuiltImage) -> list[Component]:
 
     for pin in context.pins(ENGINE) if ENGINE in context.lock else ():
         found.append(_component("engine", pin, _purl("pypi", pin), ("MIT",), "engine"))
-        if "engine:vulkan" in trees:
-            backend = pin.model_copy(update={"name": "ggml-vulkan"})
-            found.append(_component("engine", backend, _purl("pypi", pin) + "#ggml-vulkan", ("MIT",), "engine:vulkan"))
+        for name in sorted(set(image.project.bundle.engine.backends)):
+            backend, purl = pin.model_copy(update={"name": f"ggml-{name}"}), f"{_purl('pypi', pin)}#ggml-{name}"
+            found.append(_component("engine", backend, purl, ("MIT",), f"engine:{name}"))
+    for pin in context.pins(cuda.LIBRARIES) if cuda.LIBRARIES in context.lock else ():
+        found.append(_component("cuda", pin, _purl("pypi", pin), (cuda.LICENCE,), cuda.PART))
     for model in image.project.models:
         pins = context.pins(model.key)
         if not model.source.is_gguf:

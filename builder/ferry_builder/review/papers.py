@@ -39,6 +39,7 @@ def _report(packed: Packed, components: Sequence[Component], sbom_name: str) -> 
         files=[(file.name, file.stat().st_size, digest) for file, digest in zip(packed.files, digests, strict=True)],
         counts=Counter(component.origin for component in distinct),
         compiled=[component for component in components if component.origin == "bubblewrap"],
+        nvidia=[component for component in components if component.origin == "cuda"],
         models=[component for component in components if component.origin == "model"],
         undeclared=sorted({component.name for component in distinct if not component.licences}),
         checks=packed.checks,

@@ -18,6 +18,7 @@ Data = dict[str, Any]
 
 _NEEDS_REBUILD = (
     *("bundle", "system", "mirrors", "skills.paths", "funcs.paths", "engine.backends", "model.projector"),
+    "engine.cuda_architectures",
     *(f"{table}.{key}" for table in ("model", "embedding") for key in ("source", "quantize")),
     *(f"funcs.{key}" for key in ("pypi", "requirements", "wheels")),
     *(f"servers.*.{key}" for key in ("pypi", "requirements", "wheels", "npm", "path", "preset", "lends")),

@@ -4,7 +4,7 @@ import pytest
 
 from ferry_builder.debian.groups import PACKAGES
 from ferry_builder.lockfile import LockSection, read_lock, render_lock
-from ferry_builder.target import architecture
+from ferry_builder.target import host_architecture
 from tests.builder.mirror import pin_of
 from tests.builder.projects import ferry, project, run_in
 from tests.image import image_of, starter_image
@@ -16,7 +16,7 @@ def with_departed_package(folder):
     pin = pin_of(b"departed", "hello").model_copy(update={"file": "pool/main/h/hello/hello_1_all.deb"})
     project(folder, '[system]\npackages = ["hello"]')
     (folder / "bundle.lock").write_text(
-        render_lock(lock | {PACKAGES: LockSection(wants=("hello",), pins=(pin,))}, architecture())
+        render_lock(lock | {PACKAGES: LockSection(wants=("hello",), pins=(pin,))}, host_architecture())
     )
     return lock
 
@@ -26,7 +26,7 @@ def test_a_package_that_left_the_mirror_is_locked_again_alone(tmp_path):
     done = ferry(tmp_path / "p", "build", "--no-rehearse")
     assert done.returncode == 0, done.stderr
     assert "hello 1 has left the Debian mirror" in done.stderr
-    after = read_lock(tmp_path / "p/bundle.lock", architecture())
+    after = read_lock(tmp_path / "p/bundle.lock", host_architecture())
     assert {key for key in after if after[key] != before.get(key)} == {PACKAGES}
     assert run_in(image_of(tmp_path / "p"), "hello") == "Hello, world!"
 

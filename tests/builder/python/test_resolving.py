@@ -3,17 +3,17 @@ import pytest
 from ferry.errors import UsageError
 from ferry_builder.python import index
 from ferry_builder.python.resolving import resolve
-from ferry_builder.target import architecture
+from ferry_builder.target import host_architecture
 from tests.builder.mirror import wheel
 
 
 def test_wheels_and_markers_are_those_of_the_image_and_not_of_the_builder(context, mirror):
-    linux = f"manylinux_2_39_{architecture()}"
+    linux = f"manylinux_2_39_{host_architecture()}"
     needs = ['new; python_version == "3.13"', 'old; python_version < "3.13"', 'win; sys_platform == "win32"']
     tags = [
         f"cp311-cp311-{linux}",
         f"cp313-cp313-{linux}",
-        f"cp313-cp313-musllinux_1_2_{architecture()}",
+        f"cp313-cp313-musllinux_1_2_{host_architecture()}",
         "py3-none-any",
     ]
     for tag in tags:

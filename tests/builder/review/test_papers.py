@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ferry_builder.review.components import components_of, debian_licences
-from ferry_builder.target import architecture
+from ferry_builder.target import host_architecture
 from tests.builder.projects import ferry, project
 from tests.image import starter_image
 
@@ -22,7 +22,7 @@ def release(tmp_path_factory):
     folder = project(tmp_path_factory.mktemp("papers") / "p", toml)
     done = ferry(folder, "build", "--no-rehearse")
     assert done.returncode == 0, done.stderr
-    return folder / f"images/small-1.0.0-{architecture()}.run"
+    return folder / f"images/small-1.0.0-{host_architecture()}.run"
 
 
 def test_the_sbom_lists_each_package_once_with_its_hash_and_licence(release):

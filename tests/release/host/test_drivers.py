@@ -23,11 +23,33 @@ def test_a_drivers_folders_are_found_through_the_loaders_cache_its_links_and_its
 
 
 def test_a_host_is_told_whether_it_lacks_the_device_or_the_driver(tmp_path):
-    assert "shows no GPU" in what_is_lacking(tmp_path)
+    assert "shows no GPU" in what_is_lacking(["vulkan"], tmp_path)
     write(tmp_path, "dev/nvidia0")
-    assert "no Vulkan driver" in what_is_lacking(tmp_path)
+    assert "no Vulkan driver" in what_is_lacking(["vulkan"], tmp_path)
     write(tmp_path, "usr/share/vulkan/icd.d/nvidia_icd.json")
-    assert what_is_lacking(tmp_path) is None
+    assert what_is_lacking(["vulkan"], tmp_path) is None
+
+
+def test_for_cuda_an_old_driver_is_told_from_no_gpu_and_from_half_a_driver(tmp_path):
+    def install(version):
+        (link := tmp_path / "usr/lib64/libcuda.so.1").unlink(missing_ok=True)
+        link.symlink_to(write(tmp_path, f"usr/lib64/libcuda.so.{version}"))
+        write(tmp_path, "etc/ld.so.cache", b"\0libcuda.so.1\0/usr/lib64/libcuda.so.1\0")
+
+    (tmp_path / "usr/lib64").mkdir(parents=True)
+    assert what_is_lacking(["cuda", "vulkan"], tmp_path).count("shows no GPU") == 1
+    write(tmp_path, "dev/dri/renderD128")
+    assert "no NVIDIA GPU" in what_is_lacking(["cuda"], tmp_path)
+    write(tmp_path, "dev/nvidia0")
+    assert "no libcuda.so.1" in what_is_lacking(["cuda"], tmp_path)
+    install("580.65.06")
+    assert "nvidia-modprobe" in what_is_lacking(["cuda"], tmp_path)
+    write(tmp_path, "dev/nvidia-uvm")
+    assert what_is_lacking(["cuda"], tmp_path) is None
+    install("535.261.03")
+    assert "535.261.03 is too old" in what_is_lacking(["cuda", "vulkan"], tmp_path)
+    write(tmp_path, "usr/share/vulkan/icd.d/nvidia_icd.json")
+    assert what_is_lacking(["cuda", "vulkan"], tmp_path) is None
 
 
 def test_the_unit_opens_the_gpus_only_for_a_bundle_that_uses_them():

@@ -32,7 +32,7 @@ def faults(manifest, settings=None, **facts):
 @pytest.mark.parametrize(
     ("facts", "name", "fix"),
     [
-        ({"architecture": "aarch64"}, "architecture", "Build it on a machine that is aarch64"),
+        ({"architecture": "aarch64"}, "architecture", "ferry build --arch aarch64"),
         ({"kernel": "2.6.32-754.el6"}, "kernel", "3.10 or later"),
         ({"namespace_error": "bwrap: Can't open source /: Function not implemented"}, "kernel", "`ferry lock`"),
         ({"free": 1000}, "disk", "--prefix"),
@@ -70,6 +70,12 @@ def test_only_an_explicit_setting_and_root_go_on_without_namespaces(manifest):
     unconfined = {"service": {"sandbox": False}}
     assert faults(manifest, unconfined, **FORBIDDEN) == {}
     assert "user namespaces" in faults(manifest, unconfined, is_root=False, **FORBIDDEN)
+
+
+def test_a_gpu_excuses_little_memory_only_where_there_is_one(manifest):
+    settings = {"engine": {"backends": ["cuda"]}}
+    assert faults(manifest, settings, memory=1 << 30) == {}
+    assert list(faults(manifest, settings, memory=1 << 30, gpu_lacks="No GPU.")) == ["memory"]
 
 
 def test_an_upstream_excuses_little_memory(manifest):

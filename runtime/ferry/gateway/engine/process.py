@@ -112,7 +112,7 @@ class Engine:
             if self._backends and self._on_gpu:
                 self._backends.crashed(self.error, loading=self.state != "ready")
                 if self.state != "ready":
-                    continue  # Those who wait for the model get it on the CPU.
+                    continue  # Those who wait for the model get it on the next back end, or the CPU.
             if self.state == "ready":
                 self.state = "loading"
                 self._settled.clear()

@@ -4,14 +4,17 @@ import grp
 import json
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ferry.i18n import t
+from ferry.i18n import sentences, t
+from ferry.settings.gateway import OLDEST_NVIDIA_DRIVER
 from ferry.settings.layout import DRIVERS
 
 _MANIFESTS = ("etc/vulkan/icd.d", "usr/local/share/vulkan/icd.d", "usr/share/vulkan/icd.d")
-_DEVICES = ("dev/dri/renderD*", "dev/nvidia[0-9]*")
+_NVIDIA_DEVICES, _OTHER_DEVICES = "dev/nvidia[0-9]*", "dev/dri/renderD*"
+_NO_GPU = t("This host shows no GPU under /dev. If it has one, install its driver, or start nvidia-persistenced.")
 _CACHED_LIBRARY = re.compile(rb"(?<=\0)/[^\0]+\.so[^\0/]*")
 
 
@@ -28,20 +31,48 @@ def gpu_groups() -> dict[str, int]:
     return found
 
 
-def what_is_lacking(root: Path = Path("/")) -> str | None:
-    """What can be told without starting a driver."""
-    if not any(device for pattern in _DEVICES for device in root.glob(pattern)):
-        return t("This host shows no GPU under /dev. If it has one, install its driver, or start nvidia-persistenced.")
+def what_is_lacking(backends: Sequence[str], root: Path = Path("/")) -> str | None:
+    """What can be told without starting a driver. None where one of `backends` may work."""
+    faults = [{"cuda": _cuda_lacks, "vulkan": _vulkan_lacks}[name](root) for name in sorted(backends)]
+    return sentences(*dict.fromkeys(faults)) if faults and all(faults) else None
+
+
+def _cuda_lacks(root: Path) -> str | None:
+    drivers = [root / each.lstrip("/") for each in _cached_libraries(root) if each.endswith("/libcuda.so.1")]
+    # It links to a file that is named after the driver's version.
+    versions = [found for each in drivers if (found := re.search(r"\.so\.((\d+)\.[\d.]+)$", each.resolve().name))]
+    if versions and all(int(each[2]) < OLDEST_NVIDIA_DRIVER for each in versions):
+        return t(
+            "NVIDIA's driver {version} is too old for CUDA 13. Install version {oldest} or later.",
+            version=versions[0][1],
+            oldest=OLDEST_NVIDIA_DRIVER,
+        )
+    if not any(root.glob(_NVIDIA_DEVICES)):
+        return t("This host shows no NVIDIA GPU under /dev.") if any(root.glob(_OTHER_DEVICES)) else _NO_GPU
+    if not drivers:
+        return t("This host has no libcuda.so.1. Install NVIDIA's driver whole, with its CUDA part.")
+    if not (root / "dev/nvidia-uvm").exists():
+        return t("CUDA needs /dev/nvidia-uvm. Run `nvidia-modprobe -u -c 0` now and at each boot.")
+    return None
+
+
+def _vulkan_lacks(root: Path) -> str | None:
+    if not any(root.glob(_NVIDIA_DEVICES)) and not any(root.glob(_OTHER_DEVICES)):
+        return _NO_GPU
     if not vulkan_manifests(root):
         return t("This host has no Vulkan driver. Install the GPU maker's driver whole, or mesa-vulkan-drivers.")
     return None
 
 
+def _cached_libraries(root: Path) -> list[str]:
+    with suppress(OSError):
+        return list(map(os.fsdecode, _CACHED_LIBRARY.findall((root / "etc/ld.so.cache").read_bytes())))
+    return []
+
+
 def library_folders(root: Path = Path("/")) -> list[Path]:
     """Every folder that the host's loader knows, since a driver opens further libraries as it runs."""
-    libraries: list[str] = []
-    with suppress(OSError):
-        libraries += map(os.fsdecode, _CACHED_LIBRARY.findall((root / "etc/ld.so.cache").read_bytes()))
+    libraries = _cached_libraries(root)
     for manifest in vulkan_manifests(root):
         with suppress(OSError, ValueError, KeyError, TypeError):
             if "/" in (named := json.loads(manifest.read_bytes())["ICD"]["library_path"]):

@@ -68,8 +68,8 @@ def _result(name: str, fault: str | None, fine: str) -> CheckResult:
 
 def check_architecture(architecture: str, manifest: Manifest) -> CheckResult:
     fault = t(
-        "This release is for the architecture {architecture}, and this host is {other_architecture}. Build it on a "
-        "machine that is {other_architecture}.",
+        "This release is for the architecture {architecture}, and this host is {other_architecture}. Build it with "
+        "`ferry build --arch {other_architecture}`.",
         architecture=manifest.architecture,
         other_architecture=architecture,
     )
@@ -132,6 +132,9 @@ def _memory(host: HostFacts, manifest: Manifest, settings: Bundle) -> CheckResul
         return CheckResult(
             name="memory", status="skipped", detail=t("{facts}. Only the upstreams will answer.", facts=facts)
         )
+    if host.memory < needed and settings.engine.uses_gpu and not host.gpu_lacks:
+        detail = t("{facts}. The model will run only if the GPU holds it.", facts=facts)
+        return CheckResult(name="memory", status="skipped", detail=detail)
     fault = t("{facts}. Add memory, build with a smaller model, or name an upstream in --site FILE.", facts=facts)
     # An estimate, so it refuses no host.
     if settings.model and host.memory < (full := needed + settings.model.context * _MEMORY_FOR_A_TOKEN):
@@ -148,7 +151,7 @@ def _gpu(host: HostFacts) -> CheckResult:
         return CheckResult(
             name="gpu", status="skipped", detail=sentences(host.gpu_lacks, t("Until then the model runs on the CPU."))
         )
-    return _result("gpu", None, t("There are a device and a Vulkan driver, which the service tries at each start"))
+    return _result("gpu", None, t("There are a device and a driver, which the service tries at each start"))
 
 
 def _namespaces(host: HostFacts, settings: Bundle) -> CheckResult:

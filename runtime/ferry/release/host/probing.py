@@ -15,6 +15,7 @@ from ferry.release.host.installation import UNIT_FILE, Installation
 from ferry.release.host.launcher import through_loader
 from ferry.release.host.lifecycle import is_running
 from ferry.release.host.preflight import HostFacts
+from ferry.settings.bundle import Bundle
 from ferry.settings.service import ServiceSettings
 
 _NOBODY = 65534
@@ -35,7 +36,7 @@ def free_bytes(path: Path) -> int:
 
 
 def probe_host(
-    installation: Installation, tools: Path, interpreter: Interpreter, service: ServiceSettings, unit: bool
+    installation: Installation, tools: Path, interpreter: Interpreter, settings: Bundle, unit: bool
 ) -> HostFacts:
     """`tools` is a tree that holds the image's bubblewrap and its libraries."""
     place, is_root = nearest_existing(installation.home), os.geteuid() == 0
@@ -53,8 +54,8 @@ def probe_host(
         sysctls=_sysctls(),
         systemd=systemd.version() if unit else None,
         foreign_unit=UNIT_FILE.exists() and not ours,
-        port_error=None if is_running(installation.layout) else _try_port(service),
-        gpu_lacks=what_is_lacking(),
+        port_error=None if is_running(installation.layout) else _try_port(settings.service),
+        gpu_lacks=what_is_lacking(settings.engine.backends),
     )
 
 

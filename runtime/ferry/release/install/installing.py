@@ -76,7 +76,7 @@ def check_host(file: ReleaseFile, options: InstallOptions) -> tuple[Settings, li
     # These separate or stand for something in the loader's path, or in a unit file.
     if odd := [each for each in str(installation.home) if each in ":;$\\\"'" or not each.isprintable()]:
         raise UsageError(t("The prefix cannot hold the character {odd!r}. Choose another.", odd=odd[0]))
-    host = probe_host(installation, options.tools, file.manifest.interpreter, settings.service, options.unit)
+    host = probe_host(installation, options.tools, file.manifest.interpreter, settings, options.unit)
     missing = missing_parts(installation, file.manifest)
     return settings, run_preflight(host, file.manifest, settings, missing, installation.home, unit=options.unit)
 

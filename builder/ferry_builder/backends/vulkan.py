@@ -1,4 +1,4 @@
-"""The engine's GPU back ends. Each is a part of its own, which the engine loads only once it has been tried."""
+"""The Vulkan back end, for a GPU of any maker."""
 
 import shutil
 from pathlib import Path
