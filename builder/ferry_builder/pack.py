@@ -19,6 +19,7 @@ from ferry_builder.pack_files import Member, part_members, stream, write_file
 from ferry_builder.pack_installer import Installer, extract, find_interpreter, make_installer
 from ferry_builder.rehearse import rehearse as run_rehearsal
 from ferry_builder.signing import SigningKey, key_path, load_key
+from ferry_builder.target import host_architecture
 from ferry_builder.virtual_machine import VirtualMachine
 
 _BUNDLE = "ferry/bundle.json"
@@ -111,7 +112,8 @@ def pack(
     write_atomically(Path(f"{final}.sha256"), "".join(f"{digest}  {file.name}\n" for file, digest in written.items()))
     write_atomically(Path(f"{final}.manifest.json"), manifest.encode())
     # The Containerfile starts from nothing, and needs a shell to run the file with.
-    write_atomically(images / "busybox", installer.busybox.read_bytes(), 0o755)
+    shell = "busybox" if manifest.architecture == host_architecture() else f"busybox-{manifest.architecture}"
+    write_atomically(images / shell, installer.busybox.read_bytes(), 0o755)
     return Packed(files, final, manifest, sha256, key.fingerprint, path if is_new else None, checks)
 
 
