@@ -80,7 +80,16 @@ def build(
         label = f"Packing, and rehearsing {'in qemu ' if machine else ''}with no network"
         with context.progress.step("Packing" if no_rehearse else label):
             parts, images, cache = [part.file for part in image.parts], project.folder / "images", context.cache.folder
-            packed = pack(parts, images, cache, since=since, split=volume, rehearse=not no_rehearse, machine=machine)
+            packed = pack(
+                parts,
+                images,
+                cache,
+                since=since,
+                split=volume,
+                rehearse=not no_rehearse,
+                architecture=context.architecture,
+                machine=machine,
+            )
         papers = write_papers(image, packed)
     if packed.new_key:
         note(f"Made a signing key, {packed.new_key}. Back it up: a server takes updates only from the key it knows.")

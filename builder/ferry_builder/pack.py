@@ -19,7 +19,6 @@ from ferry_builder.pack_files import Member, part_members, stream, write_file
 from ferry_builder.pack_installer import Installer, extract, find_interpreter, make_installer
 from ferry_builder.rehearse import rehearse as run_rehearsal
 from ferry_builder.signing import SigningKey, key_path, load_key
-from ferry_builder.target import host_architecture
 from ferry_builder.virtual_machine import VirtualMachine
 
 _BUNDLE = "ferry/bundle.json"
@@ -73,6 +72,7 @@ def pack(
     since: Path | None = None,
     split: int | None = None,
     rehearse: bool = True,
+    architecture: str | None = None,
     machine: VirtualMachine | None = None,
 ) -> Packed:
     """Sign the parts, rehearse them, on `machine` if there is one, and only then put the file in `images`.
@@ -82,7 +82,8 @@ def pack(
     """
     path = key_path()
     key, is_new = load_key(path)
-    manifest, installer = describe_release(parts, cache)
+    own = os.uname().machine
+    manifest, installer = describe_release(parts, cache, architecture or own)
     whole = images / f"{manifest.name}-{manifest.version}-{manifest.architecture}.run"
     final = whole.with_suffix(".update") if since else whole
     base = _base(manifest, *read_base(since)) if since else None
@@ -112,7 +113,7 @@ def pack(
     write_atomically(Path(f"{final}.sha256"), "".join(f"{digest}  {file.name}\n" for file, digest in written.items()))
     write_atomically(Path(f"{final}.manifest.json"), manifest.encode())
     # The Containerfile starts from nothing, and needs a shell to run the file with.
-    shell = "busybox" if manifest.architecture == host_architecture() else f"busybox-{manifest.architecture}"
+    shell = "busybox" if manifest.architecture == own else f"busybox-{manifest.architecture}"
     write_atomically(images / shell, installer.busybox.read_bytes(), 0o755)
     return Packed(files, final, manifest, sha256, key.fingerprint, path if is_new else None, checks)
 
@@ -124,12 +125,10 @@ def _remove(final: Path) -> None:
             file.unlink()
 
 
-def describe_release(parts: Sequence[PartFile], cache: Path) -> tuple[Manifest, Installer]:
+def describe_release(parts: Sequence[PartFile], cache: Path, architecture: str) -> tuple[Manifest, Installer]:
     listed = [(built, read_entries(built)) for built in sorted(parts, key=lambda built: built.part.name)]
     entries = _merged(listed)
     interpreter = find_interpreter(entries)
-    # The libraries' folder is named after it, as in usr/lib/aarch64-linux-gnu.
-    architecture = Path(interpreter.libraries).name.partition("-")[0]
     installer = make_installer(listed, interpreter, architecture, cache)
     settings = next(built for built, held in listed if any(entry.path == _BUNDLE for entry in held))
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
