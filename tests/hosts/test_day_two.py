@@ -32,6 +32,18 @@ def test_install_upgrade_a_failing_upgrade_and_rollback(host, lean):
         host.ok(f"sh {host.carry(first)} install --site /root/site.toml")
         conversation = json.loads(host.ok("ferry ask --json 'Remember the heron.'"))["conversation"]
 
+        pid, settings = host.ok("systemctl show -p MainPID ferry"), host.ok("cat /etc/ferry/site.toml")
+        host.ok("printf '[users.admin]\\ntokens_per_day = 1\\n' >>/etc/ferry/site.toml && systemctl reload ferry")
+        assert "your limit is 1 a day" in host.run("ferry ask Hello").stderr
+        assert host.run("echo '[' >>/etc/ferry/site.toml && systemctl reload ferry").returncode == 1
+        host.write("/root/site.toml", settings)
+        host.ok("install -m 600 /root/site.toml /etc/ferry/new && mv /etc/ferry/new /etc/ferry/site.toml")
+        assert "chgrp ferry" in host.run("ferry reload").stderr
+        assert "users.admin" in host.ok(
+            "chgrp ferry /etc/ferry/site.toml && chmod 640 /etc/ferry/site.toml && ferry reload"
+        )
+        assert host.ok("systemctl show -p MainPID ferry") == pid
+
         def amid_an_answer(change, question):
             hold = model.hold("The first half, ", "and the second.")
             piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

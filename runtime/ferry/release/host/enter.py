@@ -5,15 +5,13 @@ Bubblewrap only builds the mounts. It would not pass signals on, and so could no
 
 import ctypes
 import os
-import pwd
 import signal
 import subprocess
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from ferry.errors import FerryError, ForbiddenError, UsageError
+from ferry.errors import FerryError
 from ferry.files import write_atomically
 from ferry.i18n import t
 from ferry.process import SYSTEM_PATH
@@ -23,6 +21,7 @@ from ferry.release.host.drivers import driver_mounts, gpu_groups
 from ferry.release.host.launcher import through_loader
 from ferry.release.host.lifecycle import claim
 from ferry.release.host.mounts import PRISTINE, host_paths, mount_arguments
+from ferry.release.host.site_files import acting_as, groups_of, owner_of, read_as_service
 from ferry.settings.layout import Layout
 from ferry.settings.load import load_settings
 
@@ -32,17 +31,14 @@ _PASSED_ON = ("NOTIFY_SOCKET", "JOURNAL_STREAM", "INVOCATION_ID", "TERM", "NO_CO
 
 def enter(layout: Layout, warn: Callable[[str], None], *, tcp: bool, supervisor: int | None = None) -> NoReturn:
     """Run the service as the owner of `var`. Outside systemd it ends when its parent does."""
-    parent, owner = os.getppid(), layout.var.stat()
-    if os.geteuid() not in (0, owner.st_uid):
-        raise ForbiddenError(t("{var} belongs to another account. Use sudo.", var=layout.var))
+    parent, owner = os.getppid(), owner_of(layout)
     release = layout.system.parent.resolve()
     layout = Layout((release / "root").resolve(), release / "root/ferry", layout.etc, layout.var)
     os.umask(0o077)
     authorities = layout.cache / "ca-certificates.crt"
-    with _acting_as(owner):
+    with acting_as(owner):
         claim(layout, supervisor)
-        _check_readable(layout)
-        settings = load_settings(layout)
+        settings = load_settings(layout, read_as_service)
         paths = host_paths(layout, settings, os.environ.get("NOTIFY_SOCKET"))
         store = merged_store(layout, warn).encode()
         # Left alone where it is right, so that the service can start on a full disk.
@@ -61,7 +57,7 @@ def enter(layout: Layout, warn: Callable[[str], None], *, tcp: bool, supervisor:
 
     # In a container, the image is the root already.
     system = layout.system
-    groups = [*_groups(owner), *(gpu_groups().values() if settings.engine.uses_gpu else ())]
+    groups = [*groups_of(owner), *(gpu_groups().values() if settings.engine.uses_gpu else ())]
     if system != Path("/"):
         interpreter = Manifest.decode((release / MANIFEST).read_bytes()).interpreter
         drivers = driver_mounts() if settings.engine.uses_gpu else []
@@ -80,37 +76,6 @@ def enter(layout: Layout, warn: Callable[[str], None], *, tcp: bool, supervisor:
     command += [f"--{name}={path}" for name, path in folders.items()] + ([] if tcp else ["--no-tcp"])
     os.chdir("/")
     os.execve(command[0], command, environment)
-
-
-def _groups(owner: os.stat_result) -> list[int]:
-    with suppress(KeyError):
-        return os.getgrouplist(pwd.getpwuid(owner.st_uid).pw_name, owner.st_gid)
-    return []
-
-
-@contextmanager
-def _acting_as(owner: os.stat_result) -> Iterator[None]:
-    """Root must not leave files of its own in `var`, nor follow a link that the service left there."""
-    if os.geteuid() == owner.st_uid:
-        yield
-        return
-    group = os.getegid()
-    os.setgroups(_groups(owner))
-    os.setegid(owner.st_gid)
-    os.seteuid(owner.st_uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
-        os.setegid(group)
-
-
-def _check_readable(layout: Layout) -> None:
-    for path in (layout.site_file, layout.secrets_file):
-        if path.exists() and not os.access(path, os.R_OK, effective_ids=True):
-            raise UsageError(
-                t("The service's user cannot read {path}. Run: chgrp ferry {path} && chmod 640 {path}", path=path)
-            )
 
 
 def _host_zone() -> str | None:

@@ -81,6 +81,7 @@ def unit_text(
         "[Service]",
         "Type=notify",
         f"ExecStart={_STARTER} {_quoted(installation.launcher)} serve",
+        f"ExecReload={_STARTER} {_quoted(installation.launcher)} reload",
         *identity,
         "SyslogIdentifier=ferry",
         "Restart=always",
