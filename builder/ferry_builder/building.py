@@ -11,7 +11,7 @@ from ferry_builder.assembling import assemble
 from ferry_builder.context import BuildContext, BuiltPart
 from ferry_builder.debian.groups import LeftMirrorError
 from ferry_builder.elf import warn_of_unloadable
-from ferry_builder.lockfile import Lock, SectionKey, changes, read_lock, write_lock
+from ferry_builder.lockfile import Lock, SectionKey, architectures_in, changes, read_lock, write_lock
 from ferry_builder.locking import Locker, hosted
 from ferry_builder.project import Project
 from ferry_builder.python.wheels import wheels_of
@@ -37,6 +37,11 @@ def lock_project(project: Project, context: BuildContext, *, upgrade: bool = Fal
         native = {key: section for key, section in native.items() if key.kind == "debian" or key.is_tool}
     after = _with_lock(project, context, {} if upgrade else before, native, lambda locked: locked.lock, frozen=False)
     write_lock(project.lock_file, after, context.architecture)
+    for other in architectures_in(project.lock_file) if upgrade else ():
+        if other != context.architecture:
+            context.progress.notice(
+                f"Notice: {other} keeps its pins. To move them: ferry lock --upgrade --arch {other}"
+            )
     return changes(before, after)
 
 

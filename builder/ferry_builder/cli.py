@@ -32,6 +32,11 @@ def init(
     """Start a project from the starter bundle."""
     start_project(folder, model)
     print(folder / "bundle.toml")
+    if model in (Preset.GPU_24, Preset.GPU_80):
+        note(
+            f"The build downloads about {17 if model is Preset.GPU_24 else 60} GB, and compiles CUDA for six kinds of "
+            "card, which can take hours. Name only the site's in cuda_architectures under [engine]."
+        )
     note(f"Edit it if you like, then run: ferry build{'' if folder == Path() else f' {folder}'}")
 
 

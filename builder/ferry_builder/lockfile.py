@@ -83,6 +83,10 @@ def read_lock(path: Path, architecture: str) -> Lock:
     return locks.get(architecture, {}) | _models(next(iter(locks.values()), {}))
 
 
+def architectures_in(path: Path) -> list[str]:
+    return list(_read_all(path))
+
+
 def write_lock(path: Path, lock: Lock, architecture: str) -> None:
     """Replace that architecture's sections and the models, and leave every other's as they are."""
     (first, sections), *others = (

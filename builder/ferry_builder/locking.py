@@ -1,5 +1,6 @@
 """Bringing a lock up to date with a project. A section whose wants are unchanged is kept as it is."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from ferry_builder.runtime import CONSOLE, RUNTIME, console_requirements, resolv
 
 # Marks a cross build's section that pins programs for the builder.
 _HOSTED = "host."
+_FOR_X86 = re.compile("x64|x86|amd64")
 
 
 def hosted(key: SectionKey) -> SectionKey:
@@ -28,8 +30,8 @@ def hosted(key: SectionKey) -> SectionKey:
 class Locker:
     """Fills `context.lock` with the sections that a project needs, and no others.
 
-    A cross build is given the sections of the builder's own architecture as `native`, and never changes them. It runs
-    the tools that they pin, so that a model is converted once, and pins for itself only those that they lack.
+    A cross build is given the sections of the builder's own architecture as `native`, and never changes them. It
+    starts from the tools that they pin, so that a model is converted once.
     """
 
     def __init__(
@@ -83,9 +85,8 @@ class Locker:
                 self._pypi(code.pypi_key, code.requirements, code.local)
             if code.npm_key:
                 self._npm(code.npm_key, code.npm)
-        for key, section in self._context.host_lock.items():
-            if section != self._native.get(key):
-                self._context.lock[hosted(key)] = section
+        # Also those that it shares, so that no later change to the builder's own moves them.
+        self._context.lock.update({hosted(key): section for key, section in self._context.host_lock.items()})
 
     def _settle(
         self, key: SectionKey, wants: Sequence[str], choose: Callable[[Sequence[Pin]], Sequence[Pin]]
@@ -161,7 +162,12 @@ class Locker:
             self._tools._pypi(wheels.build_key(pin), needs, {}, wheels_only=True)
 
     def _npm(self, key: SectionKey, wanted: Sequence[str]) -> None:
-        pins = self._settle(key, wanted, lambda _: npm.resolve(self._context, key.owner, wanted))
+        native = self._native.get(key)
+        # The same versions too, unless npm chose some of them by the platform, which their names then tell.
+        suits = native and native.wants == tuple(wanted) and not any(_FOR_X86.search(pin.name) for pin in native.pins)
+        pins = self._settle(
+            key, wanted, lambda _: native.pins if native and suits else npm.resolve(self._context, key.owner, wanted)
+        )
         if any(pin.scripts for pin in pins) and not self._context.is_cross:
             self._debian(groups.ADDON_TOOLS, self._project.bundle.system.packages)
 

@@ -22,7 +22,7 @@ from ferry_builder.lockfile import SectionKey
 from ferry_builder.models.weights import BundledModel, model_of, projector_of
 from ferry_builder.python.libraries import Library, find_libraries, split_requirements
 from ferry_builder.python.resolving import best_wheel
-from ferry_builder.target import PYTHON_VERSION, host_architecture
+from ferry_builder.target import CROSS_TARGET, PYTHON_VERSION, host_architecture
 
 _DOWNLOADERS = {"uvx": "pypi", "pipx": "pypi", "npx": "npm", "bunx": "npm"}
 
@@ -218,8 +218,18 @@ def _packages(
         except SkillError as error:
             raise UsageError(f"{owner}.requirements: {error}") from None
     local: dict[str, Path] = {}
-    for path in program.wheels:
-        local |= _archives(f"{owner}.wheels", _existing(folder, f"{owner}.wheels", path), architecture)
+    key, other = f"{owner}.wheels", "x86_64" if architecture == CROSS_TARGET else CROSS_TARGET
+    paths = [_existing(folder, key, path) for path in program.wheels]
+    for path in paths:
+        local |= _archives(key, path, architecture)
+    for path in paths:
+        # One for the other architecture needs its counterparts, or the index would supply a namesake.
+        theirs = _archives(key, path, other).keys()
+        if not _archives(key, path, architecture) and not (theirs and theirs <= local.keys()):
+            raise UsageError(
+                f"{key}: {path} has no wheel for Linux and Python {PYTHON_VERSION} on {architecture}, "
+                "and no source archive. Add one there, or in another folder of that list."
+            )
     return _checked(owner, wanted), local
 
 
@@ -251,9 +261,5 @@ def _archives(key: str, path: Path, architecture: str) -> dict[str, Path]:
                 found.append((parse_sdist_filename(file.name), 0, file))
         except (InvalidWheelFilename, InvalidSdistFilename):
             raise UsageError(f"{key}: {file} is not named as a package is. Give it back its own name.") from None
-    if not found:
-        raise UsageError(
-            f"{key}: {path} has no wheel for Linux and Python {PYTHON_VERSION} on {architecture}, "
-            "and no source archive."
-        )
+
     return {name: file for (name, _), _, file in sorted(found)}

@@ -30,7 +30,8 @@ def host_architecture() -> str:
 def target_architecture(asked: str | None) -> str:
     """What --arch means. Debian's names count too."""
     host = host_architecture()
-    target = next((name for name, debian in _DEBIAN_ARCHITECTURES.items() if (asked or host) in (name, debian)), None)
+    wanted = (asked or host).lower()
+    target = next((name for name, debian in _DEBIAN_ARCHITECTURES.items() if wanted in (name, debian)), None)
     if target is None:
         raise UsageError(f'--arch takes {" or ".join(_DEBIAN_ARCHITECTURES)}, not "{asked}".')
     if target not in (host, CROSS_TARGET):

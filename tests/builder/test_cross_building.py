@@ -52,13 +52,14 @@ def test_a_cross_lock_follows_the_native_one_and_shares_its_converted_model(tmp_
 
     assert [pin.file for pin in cross.pins(SERVER)] == ["one-1.0-cp313-cp313-manylinux_2_28_aarch64.whl"]
     hosted = {key.owner: each.pins[0].hash for key, each in cross.lock.items() if key.owner.startswith("host.")}
-    assert hosted == dict.fromkeys(["host.tools.cross-compiler", "host.tools.emulator"], pin_of(b"x86_64").hash)
+    assert hosted["host.tools.cross-compiler"] == hosted["host.tools.emulator"] == pin_of(b"x86_64").hash
+    assert hosted["host.system"] == native[SectionKey("debian", "system")].pins[0].hash
     assert cross.pins(SectionKey("debian", "system"))[0].hash == pin_of(b"aarch64").hash
     assert model_recipe(cross, loaded.models[0]).inputs == model_recipe(own, loaded.models[0]).inputs
     assert engine.engine_recipe(cross).inputs != engine.engine_recipe(own).inputs
 
     again = replace(cross, lock={}, host_lock={})
-    Locker(loaded, again, cross.lock, frozen=True, native=native).run()
+    Locker(loaded, again, cross.lock, frozen=True, native={}).run()
     assert again.lock == cross.lock
     with pytest.raises(FerryError, match="Run `ferry lock --arch aarch64`"):
         Locker(loaded, replace(cross, lock={}, host_lock={}), given, frozen=True, native=native).run()
@@ -71,6 +72,15 @@ def test_a_package_that_would_have_to_be_compiled_is_named(context, monkeypatch)
     assert list(wheels.wheels_of(cross, SERVER, {"native": Path("native-1-py3-none-any.whl")}))
     with pytest.raises(FerryError, match=r"servers\.a: native 1 has no wheel for aarch64"):
         wheels.wheels_of(cross, SERVER, {"native": Path("native-1-cp313-cp313-linux_x86_64.whl")})
+
+
+def test_each_architecture_may_have_its_own_folder_of_wheels(tmp_path, context):
+    wheels = {each: wheel("one", tag=f"cp313-cp313-linux_{each}") for each in ("x86_64", "aarch64")}
+    files = {f"{each}/{name}": content for each, (name, content) in wheels.items()}
+    folder = project(tmp_path / "p", '[servers.a]\ncommand = "one"\nwheels = ["x86_64", "aarch64"]', files)
+    for each in wheels:
+        code = load_project(folder, read_bundle(folder), context.cache, each).code
+        assert [file.name for one in code for file in one.local.values()] == [wheels[each][0]]
 
 
 def test_npm_packages_are_those_of_the_target():

@@ -44,7 +44,9 @@ def test_the_build_names_each_such_file_with_its_part(context):
     def fill(tree):
         (tree / "good.so").write_bytes(elf(LARGE))
         (tree / "bad.so").write_bytes(elf(SMALL))
+        (tree / "tool").write_bytes(elf(SMALL, machine=62))
 
     said, part = io.StringIO(), context.part(Recipe("server:a:venv", [], fill))
     warn_of_unloadable(replace(context, architecture="aarch64", progress=BuildProgress(Console(file=said))), [part])
     assert "/bad.so (server:a:venv)" in said.getvalue() and "good.so" not in said.getvalue()
+    assert "will not run on the server:\n  /tool (server:a:venv)" in said.getvalue()

@@ -11,7 +11,7 @@ umask 022
 unset LD_PRELOAD
 
 [ "$(uname -sm)" = "Linux @architecture@" ] ||
-    fail "$0 is for the architecture Linux @architecture@, and this host is $(uname -sm). Build it with: ferry build --arch $(uname -m)"
+    fail "$0 is for the architecture Linux @architecture@, and this host is $(uname -sm). For this host, build it with --arch $(uname -m). To look at it here, use ferry inspect or ferry verify."
 
 prefix=/opt/ferry
 before=

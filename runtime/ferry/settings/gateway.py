@@ -1,10 +1,10 @@
 """Settings of the models and of the gateway in front of them."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, StringConstraints, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from ferry.i18n import t
 from ferry.settings.table import Table
@@ -15,16 +15,25 @@ ProfileName = Literal["capable", "small"]
 DEFAULT_MODEL, AGENT_MODEL = "default", "agent"
 OLDEST_NVIDIA_DRIVER = 580  # For CUDA 13.
 # CUDA 13 knows nothing before 7.5.
-_CudaArchitecture = Annotated[str, StringConstraints(pattern=r"^(75|[89]\d|1\d\d)a?(-real|-virtual)?$")]
+_CUDA_ARCHITECTURE = re.compile(r"(75|8[06789]|90|1\d\d)a?(-real|-virtual)?")
 
 
 class EngineSettings(Table):
     backends: tuple[Literal["cuda", "vulkan"], ...] = ()  # Built beside the CPU's. CUDA is tried first.
     # As CMake names them: machine code for each common card, and PTX, which a driver compiles for any later one.
-    cuda_architectures: tuple[_CudaArchitecture, ...] = Field(
+    cuda_architectures: tuple[str, ...] = Field(
         default=("75-real", "80", "86-real", "89-real", "90", "120a-real"), min_length=1
     )
     devices: tuple[NonNegativeInt, ...] | None = None  # The driver's numbers. Unset, every GPU is used.
+
+    @field_validator("cuda_architectures")
+    @classmethod
+    def _known_to_nvcc(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(map(_CUDA_ARCHITECTURE.fullmatch, names)):
+            raise ValueError(
+                t('write a compute capability of 7.5 or more without its point, such as "86" or "86-real"')
+            )
+        return names
 
     @property
     def uses_gpu(self) -> bool:

@@ -1,6 +1,6 @@
 import json
 
-from ferry.release.host.drivers import library_folders, what_is_lacking
+from ferry.release.host.drivers import library_folders, what_is_lacking, why_not_cuda
 from ferry.release.host.installation import Installation
 from ferry.release.host.unit import unit_text
 
@@ -50,6 +50,7 @@ def test_for_cuda_an_old_driver_is_told_from_no_gpu_and_from_half_a_driver(tmp_p
     assert "535.261.03 is too old" in what_is_lacking(["cuda", "vulkan"], tmp_path)
     write(tmp_path, "usr/share/vulkan/icd.d/nvidia_icd.json")
     assert what_is_lacking(["cuda", "vulkan"], tmp_path) is None
+    assert "535.261.03 is too old" in why_not_cuda(["cuda", "vulkan"], tmp_path)
 
 
 def test_the_unit_opens_the_gpus_only_for_a_bundle_that_uses_them():

@@ -98,7 +98,7 @@ def directives(text):
 
 
 def test_the_unit_for_systemd_219_has_only_what_it_knows():
-    known = """Description After RequiresMountsFor Type ExecStart User Group SyslogIdentifier Restart RestartSec
+    known = """Description After RequiresMountsFor Type ExecStart ExecReload User Group SyslogIdentifier Restart RestartSec
         RestartPreventExitStatus TimeoutStartSec TimeoutStopSec KillMode Delegate LimitNOFILE UMask WantedBy
         CapabilityBoundingSet ReadWriteDirectories NoNewPrivileges ProtectSystem PrivateDevices
         RestrictAddressFamilies SystemCallArchitectures"""

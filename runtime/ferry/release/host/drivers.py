@@ -37,6 +37,11 @@ def what_is_lacking(backends: Sequence[str], root: Path = Path("/")) -> str | No
     return sentences(*dict.fromkeys(faults)) if faults and all(faults) else None
 
 
+def why_not_cuda(backends: Sequence[str], root: Path = Path("/")) -> str | None:
+    """On a host with an NVIDIA card, whether or not another back end may work."""
+    return _cuda_lacks(root) if "cuda" in backends and any(root.glob(_NVIDIA_DEVICES)) else None
+
+
 def _cuda_lacks(root: Path) -> str | None:
     drivers = [root / each.lstrip("/") for each in _cached_libraries(root) if each.endswith("/libcuda.so.1")]
     # It links to a file that is named after the driver's version.

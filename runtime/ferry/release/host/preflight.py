@@ -44,6 +44,7 @@ class HostFacts:
     foreign_unit: bool
     port_error: OSError | None
     gpu_lacks: str | None = None
+    cuda_lacks: str | None = None
 
 
 def run_preflight(
@@ -150,6 +151,10 @@ def _gpu(host: HostFacts) -> CheckResult:
     if host.gpu_lacks:
         return CheckResult(
             name="gpu", status="skipped", detail=sentences(host.gpu_lacks, t("Until then the model runs on the CPU."))
+        )
+    if host.cuda_lacks:
+        return CheckResult(
+            name="gpu", status="skipped", detail=sentences(host.cuda_lacks, t("Until then Ferry tries Vulkan."))
         )
     return _result("gpu", None, t("There are a device and a driver, which the service tries at each start"))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ferry.process import SYSTEM_PATH
 from ferry.release.format.manifest import BUBBLEWRAP, Interpreter
 from ferry.release.host import systemd
-from ferry.release.host.drivers import what_is_lacking
+from ferry.release.host.drivers import what_is_lacking, why_not_cuda
 from ferry.release.host.installation import UNIT_FILE, Installation
 from ferry.release.host.launcher import through_loader
 from ferry.release.host.lifecycle import is_running
@@ -56,6 +56,7 @@ def probe_host(
         foreign_unit=UNIT_FILE.exists() and not ours,
         port_error=None if is_running(installation.layout) else _try_port(settings.service),
         gpu_lacks=what_is_lacking(settings.engine.backends),
+        cuda_lacks=why_not_cuda(settings.engine.backends),
     )
 
 
