@@ -38,7 +38,7 @@ def rehearse(
 def _emulated(
     install: list[str], file: Path, manifest: Manifest, scratch: Path, machine: VirtualMachine
 ) -> list[CheckResult]:
-    """An emulated chat model takes hours to answer, so the service is given an upstream in its place."""
+    """An emulated chat model is too slow to ask, so the service is given an upstream in its place."""
     upstreams = [*manifest.bundle.get("upstreams", []), _STAND_IN]
     site = scratch / "site.toml"
     site.write_text(tomlkit.dumps({"gateway": {"local_fallback": False}, "upstreams": upstreams}), encoding="utf-8")

@@ -32,7 +32,8 @@ def page_size() -> str:
     """The size of a page of memory."""
     return str(os.sysconf("SC_PAGE_SIZE"))
 '''
-# With an upstream, the local model reads no prompt ahead, which would take the emulator an hour.
+# With an upstream, the local model reads no prompt ahead, which would keep the emulator busy.
+# That upstream's check fails, and so `doctor` and `upgrade` exit with 1.
 SITE = '[[upstreams]]\nurl = "http://127.0.0.1:9/v1"\nmodel = "down"\n'
 QUESTION = {"model": "default", "temperature": 0, "max_tokens": 8}
 QUESTION["messages"] = [{"role": "user", "content": "The capital of France?"}]
@@ -42,12 +43,12 @@ uname -rm
 sh /media/*.run.001 install --prefix /rehearsal --no-service --no-checks --site /media/site.toml
 PATH=/rehearsal/bin:$PATH
 ferry serve &
-until wget -qO /dev/null http://127.0.0.1:8600/healthz; do kill -0 $!; sleep 1; done
+until wget -qO /dev/null http://127.0.0.1:8600/healthz; do kill -0 $!; sleep 1; done 2>/dev/null
 ferry doctor || true
 wget -qO- --header "Authorization: Bearer $(ferry key add admin)" --header 'Content-Type: application/json' \
     --post-file /media/question http://127.0.0.1:8600/v1/chat/completions
 echo
-ferry upgrade /media/*.update
+ferry upgrade /media/*.update || true
 ferry verify
 echo "The trial passed."
 """
@@ -79,6 +80,6 @@ def test_a_file_built_here_installs_answers_and_is_updated_with_64_kb_pages(tmp_
     said = machine.run(TRIAL, [*volumes, update, site, question], tmp_path, 1 << 30)
     print(said.stderr, said.stdout)
     assert "The trial passed." in said.stdout
-    assert re.findall(r"(?m)^FAILED +([^:]+)", said.stdout) == ["upstream down"]
+    assert set(re.findall(r"(?m)^FAILED +([^:]+)", said.stdout)) == {"upstream down"}
     assert "call page_size: 65536" in said.stdout and "on the CPU variant armv8.0_1" in said.stdout
-    assert "Paris" in said.stdout
+    assert "Paris" in said.stdout and "Upgraded from 1.0.0" in said.stdout
