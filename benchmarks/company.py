@@ -20,13 +20,16 @@ from benchmarks.figures import Figure, at_most
 from benchmarks.lean_http import Connection, chunk, read_head
 from benchmarks.stage import Ferry, Stage, resident_mb, scripted
 
-USERS, ACTIVE, SECONDS = map(int, os.environ.get("FERRY_COMPANY", "500,100,600").split(","))
-THINKING_SECONDS = (10, 30)
+# PAUSE is the mean of an active user's seconds between an answer and their next message.
+USERS, ACTIVE, PAUSE, SECONDS = map(int, os.environ.get("FERRY_COMPANY", "500,100,40,600").split(","))
+THINKING_SECONDS = (PAUSE / 2, PAUSE * 3 / 2)
 TURNS = 10
 GROUPS = 10
 # Of the active, one in so many uses /v1 from a client of their own.
 DEVELOPERS = 5
-POLL_SECONDS, RELOAD_SECONDS = 3, 60
+# As the console polls, in use and untouched.
+POLL_SECONDS, UNTOUCHED_POLL_SECONDS = 3, 15
+RELOAD_SECONDS = 60
 FIRST_TOKEN_SECONDS, TOKEN_SECONDS, WORDS = 0.3, 0.025, 40
 _TOTALS = ("requests", "prompt_tokens", "completion_tokens")
 
@@ -79,13 +82,13 @@ class Run:
         writer.write(chunk("data: [DONE]\n\n") + chunk(""))
         self.handed_over[number] = time.perf_counter()
 
-    async def console(self, connection: Connection, chance: random.Random) -> None:
-        await asyncio.sleep(chance.uniform(0, POLL_SECONDS))
+    async def console(self, connection: Connection, chance: random.Random, seconds: float) -> None:
+        await asyncio.sleep(chance.uniform(0, seconds))
         while time.monotonic() < self.until:
             began = time.perf_counter()
             await connection.json("GET", "/api/session")
             self.polls.append(1000 * (time.perf_counter() - began))
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(min(seconds, max(self.until - time.monotonic(), 0)))
 
     async def person(self, connection: Connection, chance: random.Random, *, developer: bool) -> None:
         conversation = ""
@@ -173,7 +176,8 @@ async def measure(stage: Stage) -> list[Figure]:
         run.until = began + SECONDS
         reloading = asyncio.create_task(_reload_often(stage, url, run.until))
         await asyncio.gather(
-            *(run.console(Connection(port, key), chance) for key in keys),
+            *(run.console(Connection(port, key), chance, POLL_SECONDS) for key in keys[:ACTIVE]),
+            *(run.console(Connection(port, key), chance, UNTOUCHED_POLL_SECONDS) for key in keys[ACTIVE:]),
             *(
                 run.person(Connection(port, key), random.Random(number), developer=not number % DEVELOPERS)
                 for number, key in enumerate(keys[:ACTIVE])

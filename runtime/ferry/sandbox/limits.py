@@ -11,6 +11,8 @@ from ferry.i18n import for_admins, t
 from ferry.settings.tools import Grants
 
 POLL_SECONDS = 0.2
+# For a sandbox whose figures stand still, as those of most do.
+RESTING_POLL_SECONDS = 1
 _FIGURES = re.compile(rb"\n(VmRSS|RssFile|Threads):\s+(\d+)")
 
 
@@ -69,9 +71,11 @@ class Limits:
 
     async def watch(self, first_process: int) -> str:
         """Return when the sandbox is past a limit, saying which."""
+        pause, before = POLL_SECONDS, (0, 0)
         while True:
-            await asyncio.sleep(POLL_SECONDS)
-            memory, tasks = _usage(f"/proc/{first_process}/root/proc")
+            await asyncio.sleep(pause)
+            memory, tasks = now = _usage(f"/proc/{first_process}/root/proc")
+            pause, before = min(pause + POLL_SECONDS, RESTING_POLL_SECONDS) if now == before else POLL_SECONDS, now
             if memory > self._grants.memory_mb << 20:
                 return self._too_big
             if tasks > self._grants.processes:

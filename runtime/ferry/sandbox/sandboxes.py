@@ -16,7 +16,7 @@ from ferry.folders import remove_folder
 from ferry.i18n import for_admins, joined, sentences, t
 from ferry.process import last_lines
 from ferry.sandbox import launch, plan
-from ferry.sandbox.limits import POLL_SECONDS, Limits, counts_processes_by_namespace, delegated_cgroup
+from ferry.sandbox.limits import RESTING_POLL_SECONDS, Limits, counts_processes_by_namespace, delegated_cgroup
 from ferry.sandbox.network import Network
 from ferry.sandbox.running import Sandbox
 from ferry.sandbox.spec import Finished, SandboxSpec
@@ -111,7 +111,7 @@ class Sandboxes:
             detail = t(
                 "on; no cgroup is delegated, so the kernel does not enforce the limits on memory and processes: "
                 "Ferry checks them every {poll_seconds:g} s",
-                poll_seconds=POLL_SECONDS,
+                poll_seconds=RESTING_POLL_SECONDS,
             )
         counts = {"live": len(self._live), "max": self._settings.service.max_sandboxes}
         return {"enabled": self.confined, **counts, "limits": limits, "not_enforced": missing, "detail": detail}

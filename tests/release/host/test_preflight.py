@@ -98,10 +98,10 @@ def directives(text):
 
 
 def test_the_unit_for_systemd_219_has_only_what_it_knows():
-    known = """Description After RequiresMountsFor Type ExecStart ExecReload User Group SyslogIdentifier Restart RestartSec
+    known = """Description After RequiresMountsFor Type ExecStart User Group SyslogIdentifier Restart RestartSec
         RestartPreventExitStatus TimeoutStartSec TimeoutStopSec KillMode Delegate LimitNOFILE UMask WantedBy
         CapabilityBoundingSet ReadWriteDirectories NoNewPrivileges ProtectSystem PrivateDevices
-        RestrictAddressFamilies SystemCallArchitectures"""
+        RestrictAddressFamilies SystemCallArchitectures ExecReload"""
     assert directives(unit_text(Installation(None), 219, sandbox=True)) <= set(known.split())
     assert {"SystemCallFilter", "RestrictNamespaces"} <= directives(unit_text(Installation(None), 247, sandbox=True))
 

@@ -4,6 +4,9 @@ import { api, me } from "./api.js";
 import { signal } from "./signal.js";
 
 const EVERY_MS = 3000;
+// Most of a company's consoles are open and untouched, and asking that often would be a third of the service's work.
+const UNTOUCHED_AFTER_MS = 120_000;
+const UNTOUCHED_EVERY_MS = 15_000;
 const PATIENCE_SECONDS = 6;
 
 /** Counts the answers. */
@@ -17,6 +20,8 @@ export const listChanged = () => listVersion.set(listVersion.get() + 1);
 let revision;
 let timer;
 let asking = false;
+let touched = Date.now();
+const isUntouched = () => Date.now() - touched > UNTOUCHED_AFTER_MS;
 
 export async function beat() {
   if (asking) return;
@@ -33,7 +38,7 @@ export async function beat() {
     if (error.message !== outage.get()?.message) outage.set(error);
   }
   asking = false;
-  if (!document.hidden) timer = setTimeout(beat, EVERY_MS);
+  if (!document.hidden) timer = setTimeout(beat, isUntouched() && !outage.get() ? UNTOUCHED_EVERY_MS : EVERY_MS);
 }
 
 function take(now) {
@@ -43,4 +48,11 @@ function take(now) {
   revision = now?.revision ?? null;
 }
 
+function touch() {
+  const was = isUntouched();
+  touched = Date.now();
+  if (was) beat();
+}
+
+for (const type of ["pointermove", "pointerdown", "keydown"]) addEventListener(type, touch, { passive: true });
 for (const type of ["visibilitychange", "focus", "online"]) addEventListener(type, () => document.hidden || beat());
