@@ -194,20 +194,19 @@ def test_an_outage_or_a_wrong_setting_removes_no_one(company, ldap):
 
 
 def test_a_held_loss_holds_back_nothing_that_the_directory_does_later(company, ldap):
-    ldap.add("gao")
-    ldap.add_group("Lunch", ldap.add("he"), ldap.add("lin"))
+    ldap.add_group("Lunch", ldap.add("gao"), ldap.add("he"), ldap.add("lin"))
     company.configure(ldap=ldap.settings())
     goes, deleted = (company.key_of(company.sign_in(name)) for name in ("he", "lin"))
     company.sign_in("gao")
     company.configure(ldap=ldap.settings(group_base=PEOPLE, filter=f"({ldap.naming}=gao)"))
-    assert company.sync().json()["held"] == ["he", "lin"]
+    assert company.sync().json()["held"] == ["gao", "he", "lin"]
     ldap.leave("Lunch", ldap.dn("he"))
     company.sync()
     assert "Lunch" not in goes.get("/api/session").json()["groups"]
     assert "Lunch" in deleted.get("/api/session").json()["groups"]
     ldap.disable("he")
     ldap.delete("lin")
-    assert company.sync().json()["held"] == []
+    assert company.sync().json()["held"] == ["gao"]
     assert [key.get("/api/session").status_code for key in (goes, deleted)] == [403, 403]
 
     company.configure()

@@ -39,6 +39,8 @@ class Members:
     def cautiously_described(self, user: User, person: Person) -> User:
         """As `described`, but for a loss that new settings may have caused by mistake."""
         strict, lenient = self.described(user, person), self.described(user, as_before(user, person))
+        if lenient.barred:
+            return strict
         return (
             strict if (strict.barred, _folded(strict.groups)) == (lenient.barred, _folded(lenient.groups)) else lenient
         )
