@@ -1,7 +1,6 @@
 """One reply from a task's model: fitted, streamed to those who follow, tried again where it fails, and traced."""
 
 import asyncio
-import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -13,7 +12,7 @@ from ferry.agent import wording
 from ferry.agent.budget import Budget
 from ferry.agent.choosing import Choice
 from ferry.agent.fallback import Fallback
-from ferry.agent.fitting import Fitted, Fitter
+from ferry.agent.fitting import Closing, Fitted, Fitter
 from ferry.agent.prompt import Images, has_pictures
 from ferry.errors import FerryError, LimitError
 from ferry.gateway.chat import ChatRequest, Completion, Progress, Reasoning, Text
@@ -21,15 +20,21 @@ from ferry.gateway.faults import BusyError, PromptTooLongError, UnavailableError
 from ferry.gateway.gateway import Gateway
 from ferry.gateway.route import without_images
 from ferry.i18n import for_admins, sentences, t
-from ferry.store.events import AssistantSaid, Busy, Call, Delta, Noticed, UserSaid
+from ferry.store.events import AssistantSaid, Busy, Call, Delta, Noticed, UserSaid, new_call_id
 from ferry.store.journal import Journal
 
 # How often a prompt is compacted further after the model's server has called it too long.
 MOST_REFUSALS = 4
+# So much of a steered model's answer is held back, to be checked and perhaps asked for again.
+CHECKED_BYTES = 400
 ASKED_AGAIN = t("The model's reply broke off, so it was asked again.")
 
-# Whether a reply's text so far may yet prove to say nothing, and so is not shown.
+# Whether a reply's text so far may yet prove to say nothing or be taken back, and so is not shown.
 Empty = Callable[[str], bool]
+
+
+def _is_short(text: str) -> bool:
+    return len(text.encode()) <= CHECKED_BYTES
 
 
 class EmptyReplyError(FerryError):
@@ -54,7 +59,7 @@ class Asker:
     def budget(self) -> Budget:
         return Budget.of(self._fallback.route, self._journal.events)
 
-    async def reply(self, shown: Sequence[str] = (), closing: str = "") -> AssistantSaid:
+    async def reply(self, shown: Sequence[str] = (), closing: Closing | None = None) -> AssistantSaid:
         """`shown` are the direct results that it follows. Raises: FerryError once no model is left to try."""
         # Work that is under way is worth a second try.
         again = bool(self._journal.of_task(AssistantSaid))
@@ -72,9 +77,11 @@ class Asker:
                 self._fallback.answered()
                 return reply
 
-    async def _try_once(self, shown: Sequence[str], closing: str) -> AssistantSaid:
-        empty = partial(wording.says_nothing_after, shown, whole=False) if shown else None
+    async def _try_once(self, shown: Sequence[str], closing: Closing | None) -> AssistantSaid:
+        empty: Empty | None = partial(wording.says_nothing_after, shown, whole=False) if shown else None
         budget, began = self.budget, time.monotonic()
+        if budget.profile.steered:
+            empty = _is_short
         choice = self._choice(budget)
         await choice.begin()
         if not budget.profile.vision and has_pictures(self._journal.of_task(UserSaid)[0]):
@@ -178,9 +185,7 @@ class Asker:
             reasoning_key=said.thought.key if said.thought else "",
             signed=said.thought.signed if said.thought else (),
             calls=tuple(
-                # Nine letters and digits suit even Mistral's template, should such a model take over.
-                Call(id=secrets.token_hex(5)[:9], tool=each.name, arguments=each.arguments, model_id=each.id)
-                for each in calls
+                Call(id=new_call_id(), tool=each.name, arguments=each.arguments, model_id=each.id) for each in calls
             ),
             model=said.model,
             route=self._fallback.route.key,

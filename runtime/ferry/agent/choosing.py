@@ -3,18 +3,21 @@
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ferry.agent import history, narrowing, own_tools, wording
+from ferry.agent import history, own_tools, wording
 from ferry.agent.budget import Budget
 from ferry.agent.offering import DESCRIPTION_CHARACTERS, standing_skills, standing_tools
 from ferry.agent.own_tools import FIND_TOOLS, NO_SKILL, USE_SKILL
 from ferry.agent.prompt import active_skills
+from ferry.agent.small import narrowing
+from ferry.agent.small.everyday import brief_spec, everyday_tools
+from ferry.agent.small.examples import examples_for
 from ferry.agent.system_prompt import system_prompt
 from ferry.errors import LimitError, NotFoundError
-from ferry.gateway.chat import ToolSpec
+from ferry.gateway.chat import ChatRequest, Message, ToolSpec
 from ferry.i18n import t
 from ferry.matching import Candidate, Match, Matcher
 from ferry.settings.load import Settings
@@ -36,10 +39,6 @@ _FILE_NAME = re.compile(r"\w\.[A-Za-z]{2}")
 
 def tool_candidate(tool: Tool) -> Candidate:
     return Candidate(tool.name, (f"{tool.source.rpartition('.')[2]} {tool.local_name}: {tool.description}",))
-
-
-def spec_of(tool: Tool) -> ToolSpec:
-    return ToolSpec(tool.name, tool.description, tool.parameters)
 
 
 @dataclass
@@ -77,8 +76,25 @@ class Choice:
         """The tools that need no skill."""
         return [tool for tool in self.usable().values() if not tool.skill and tool.source != "agent"]
 
+    def runs_freely(self, tool: Tool) -> bool:
+        return self._shared.toolbox.ruling(tool, self._caller).permission == "allow"
+
+    def request(self, messages: Sequence[Message], names: Sequence[str]) -> ChatRequest:
+        """With those of the named tools that the user has."""
+        tools = [self._usable[name] for name in names if name in self._usable]
+        if not self._profile.steered:
+            return ChatRequest(tuple(messages), tuple(ToolSpec(t.name, t.description, t.parameters) for t in tools))
+        # What this request alone has follows the examples, which are then read only once.
+        shared = {*self.opening(), *(name for message in messages for name in message.offers)}
+        system, first, *rest = messages
+        first = replace(first, offers=tuple(tool.name for tool in tools if tool.name not in shared))
+        examples = examples_for(everyday_tools(tools), self._profile.context)
+        return ChatRequest(
+            (system, first, *rest), tuple(map(brief_spec, tools)), examples=examples, parallel_calls=False
+        )
+
     def system_prompt(self, client_instructions: str = "") -> str:
-        settings, parts = self._shared.settings, [wording.ROLE]
+        settings, parts = self._shared.settings, [wording.ROLE, wording.STEP_BY_STEP if self._profile.steered else ""]
         if self._profile.full_prompt:
             tools, listed = list(self.usable().values()), self._standing_skills
             parts += system_prompt(self._caller, tools, settings.folders, listed or {}, more_skills=listed is None)
@@ -111,11 +127,12 @@ class Choice:
         if self._profile.tool_tokens is not None:
             tools = self.opening()
             reason = t("the everyday tools") if FIND_TOOLS in tools else t("all the tools")
-        elif any(skill.allowed_tools or skill.script_tools for skill in fresh):
+        elif not self._profile.steered and any(skill.allowed_tools or skill.script_tools for skill in fresh):
             tools, reason = [FIND_TOOLS], t("the skill brings its own tools")
         else:
             scarce = FIND_TOOLS in self.opening()
-            matches = await narrowing.wanted(asked.text, files, self._match_offered, self._profile) if scarce else []
+            unopened = [] if self._profile.steered else files
+            matches = await narrowing.wanted(asked.text, unopened, self._match_offered) if scarce else []
             tools, reason = self.opening([match.key for match in matches]), narrowing.because(matches)
         carried = [skills[event.name] for event in active_skills(journal.events) if event.name in skills]
         tools += [name for skill in carried for name in self._tools_of(skill)]

@@ -5,10 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from ferry.agent import wording
 from ferry.agent.budget import Budget
-from ferry.agent.choosing import Choice, spec_of
+from ferry.agent.choosing import Choice
 from ferry.agent.compaction import latest_step, without_leftovers, without_the_past, without_the_present
 from ferry.agent.prompt import Images, add_turn, latest_compaction, render
 from ferry.errors import LimitError
@@ -26,6 +27,14 @@ COMPACT_TO = 0.6
 
 
 _PARTS = {each: each for each in (t("instructions"), t("tools"), t("skills"), t("messages"), t("results"))}
+
+
+@dataclass(frozen=True)
+class Closing:
+    """Ferry's own last words in a prompt. The tools stay, so that the prompt's prefix does."""
+
+    text: str
+    tool_choice: Literal["auto", "none", "required"] = "none"
 
 
 @dataclass(frozen=True)
@@ -47,11 +56,8 @@ class Fitter:
     # Asks the model, and shows the user none of its words.
     ask_aside: Callable[[Fitted], Awaitable[Completion]]
 
-    async def fit(self, closing: str = "") -> Fitted:
-        """With `closing`, the model is asked for that in words, and may make no call.
-
-        Raises: LimitError where no compaction is enough.
-        """
+    async def fit(self, closing: Closing | None = None) -> Fitted:
+        """Raises: LimitError where no compaction is enough."""
         # The user may add a message meanwhile.
         events, profile, limit = list(self.journal.events), self.budget.profile, self.budget.prompt_tokens
         before = latest_compaction(events, profile)
@@ -88,7 +94,7 @@ class Fitter:
         return fitted
 
     async def _until(
-        self, goal: float, fitted: Fitted, ladder: Iterable[Compacted], events: Sequence[Event], closing: str
+        self, goal: float, fitted: Fitted, ladder: Iterable[Compacted], events: Sequence[Event], closing: Closing | None
     ) -> Fitted:
         for cuts in ladder:
             if fitted.size <= goal:
@@ -102,7 +108,7 @@ class Fitter:
         seen, profile = [event for event in events if event.seq < step or event.type == "offer"], self.budget.profile
         # That prompt was taken, whatever the server has said of a longer one since.
         fitter = replace(self, budget=Budget.of(self.budget.route, seen))
-        asking = wording.sum_up(min(profile.context // 30, 1500))
+        asking = Closing(wording.sum_up(min(profile.context // 30, 1500)))
         fitted, room = await fitter._request(seen, before, asking), (fitter.budget.prompt_tokens + profile.context) / 2
         # Unless it was a larger model that read it.
         fitted = await fitter._until(room, fitted, without_the_past(seen, before, profile, noted=False), seen, asking)
@@ -127,17 +133,18 @@ class Fitter:
         start = excerpt(notes, self.budget.profile.context // 3)
         return start if start == notes else f"{start} […cut short]"
 
-    async def _request(self, events: Sequence[Event], cuts: Compacted, closing: str) -> Fitted:
-        profile, usable = self.budget.profile, self.choice.usable()
+    async def _request(self, events: Sequence[Event], cuts: Compacted, closing: Closing | None) -> Fitted:
+        profile = self.budget.profile
         client = next(event.instructions for event in reversed(events) if event.type == "user")
         prompt = render(events, cuts, profile, self.choice.system_prompt(client), self.images, self.budget.route.model)
-        if closing:
-            add_turn(prompt.messages, Message("user", closing))
-        request = ChatRequest(
-            tuple(prompt.messages),
-            tuple(spec_of(usable[name]) for name in prompt.tools if name in usable),
-            # The tools stay, so that the prompt's prefix does.
-            tool_choice="none" if closing else "auto",
+        if closing and profile.steered:
+            # It joins the turn before. A filler between the two would stand as the model's own answer.
+            prompt.messages.append(Message("user", closing.text))
+        elif closing:
+            add_turn(prompt.messages, Message("user", closing.text))
+        request = replace(
+            self.choice.request(prompt.messages, prompt.tools),
+            tool_choice=closing.tool_choice if closing and prompt.tools else "none" if closing else "auto",
             temperature=profile.temperature if self.temperature is None else self.temperature,
             user=self.journal.user,
             conversation=self.journal.id,

@@ -12,10 +12,11 @@ from ferry.agent.budget import Budget
 from ferry.agent.choosing import Choice, Chooser
 from ferry.agent.citing import citations
 from ferry.agent.fallback import Fallback
+from ferry.agent.fitting import Closing
 from ferry.agent.images import data_urls
 from ferry.agent.limits import StoppedShortError, at_limit, check_limits
-from ferry.agent.looking_up import first_search
 from ferry.agent.prompt import active_skills, has_pictures
+from ferry.agent.small.stepping import Stepper
 from ferry.errors import FerryError
 from ferry.gateway.choice import ModelChoice
 from ferry.gateway.gateway import Gateway
@@ -23,7 +24,7 @@ from ferry.gateway.tokens import compact_json
 from ferry.i18n import t
 from ferry.settings.gateway import DEFAULT_MODEL
 from ferry.settings.load import Settings
-from ferry.store.events import AssistantSaid, CallEnded, Delta, Noticed, Offered, TaskEnded, UserSaid
+from ferry.store.events import AssistantSaid, CallEnded, Delta, Noticed, TaskEnded, UserSaid
 from ferry.store.journal import Journal
 from ferry.store.tasks import Allowance
 from ferry.store.workspaces import Workspaces
@@ -79,6 +80,17 @@ class Task:
         fallback = Fallback(gateway, self._model_choice, journal)
         return Asker(gateway, fallback, journal, self._choice, lambda paths: urls(*paths), temperature)
 
+    @cached_property
+    def _stepper(self) -> Stepper:
+        asker = self._asker
+        return Stepper(
+            self._agent.chooser,
+            self._journal,
+            asker,
+            lambda: self._choice(asker.budget),
+            lambda: self._circumstances(asker.budget)[1],
+        )
+
     def _model_choice(self) -> ModelChoice:
         journal = self._journal
         asked = journal.of_task(UserSaid)[0]
@@ -105,26 +117,15 @@ class Task:
             if last and (not (last.calls or last.at_limit) or (shown and profile.steered)) and not journal.unread():
                 return TaskEnded(status="done")
             check_limits(journal, self._allowance, profile)
-            if last is None and not profile.decides_to_search and await self._search_first():
+            if last is None and not profile.decides_to_search and (calls := await self._stepper.first_calls()):
+                journal.append(AssistantSaid(calls=tuple(calls), model=self._asker.budget.route.model))
                 continue
-            reply = await self._asker.reply(shown)
+            reply = await (self._stepper if profile.steered else self._asker).reply(shown)
             if shown and self._only_repeats(reply):
                 reply = reply.model_copy(update={"calls": ()})
             if not reply.calls and (sources := await citations(journal, reply.text, self._agent.gateway)):
                 reply = reply.model_copy(update={"sources": sources})
             journal.append(reply)
-
-    async def _search_first(self) -> bool:
-        if not any(folder.index for folder in self._agent.settings.folders.values()):
-            return False
-        budget = self._asker.budget
-        choice = self._choice(budget)
-        await choice.begin()
-        call = await first_search(self._agent.chooser, self._journal, choice.general(), self._circumstances(budget)[1])
-        if call:
-            self._journal.append(Offered(tools=(call.tool,), reason=t("an indexed folder is near the request")))
-            self._journal.append(AssistantSaid(calls=(call,), model=budget.route.model))
-        return call is not None
 
     async def _settle(self) -> None:
         budget = None if self._journal.is_single_call() else self._asker.budget
@@ -146,7 +147,7 @@ class Task:
         self._agent.gate.abandon(journal, why)
         try:
             async with asyncio.timeout(min(self._allowance.seconds, LAST_TURN_SECONDS)):
-                account = await self._asker.reply(closing=wording.LAST_TURN)
+                account = await self._asker.reply(closing=Closing(wording.LAST_TURN))
             journal.append(account.model_copy(update={"at_limit": True}))
         except (FerryError, TimeoutError) as error:
             log.warning("The model gave no account of conversation %s at its limit: %r", journal.id, error)

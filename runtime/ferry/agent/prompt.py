@@ -151,7 +151,7 @@ class _Draft:
     def learn(self, event: SkillActivated) -> None:
         text = wording.skill(event, self._profile)
         note = text if self._is_new(text) else ""
-        self._asked = self._asked and replace(self._asked, instructed=True)
+
         if self._first_turn and self._asked and note and not any(self._notes):
             self._asked = replace(self._asked, shared=f"{note}\n\n")
         self._note_on_skills(note)
@@ -178,7 +178,9 @@ class _Draft:
     def _lead(self, asked: UserSaid) -> str:
         memory = wording.memory(asked.memory) if asked.memory != self._memory else ""
         self._memory = asked.memory
-        return _join(memory, wording.today(asked.date), wording.SCHEDULED if asked.schedule else "")
+        # A steered model works the date into whatever it is asked. It is told once it makes one up.
+        today = "" if self._profile.steered else wording.today(asked.date)
+        return _join(memory, today, wording.SCHEDULED if asked.schedule else "")
 
     def _within_room(self, added: UserAdded) -> str:
         """A request that is too long is refused, but one that is added must not end the task that it joins."""

@@ -4,10 +4,10 @@ import logging
 
 from ferry.agent import wording
 from ferry.agent.budget import Budget
-from ferry.agent.choosing import Choice, spec_of, tool_candidate
+from ferry.agent.choosing import Choice, tool_candidate
 from ferry.agent.loop import Agent
 from ferry.errors import FerryError
-from ferry.gateway.chat import ChatRequest, Message
+from ferry.gateway.chat import Message
 from ferry.tools.tool import Caller
 
 log = logging.getLogger(__name__)
@@ -22,8 +22,8 @@ async def warm(agent: Agent, caller: Caller) -> None:
         choice = Choice(agent.chooser, caller, Budget.of(routes[0]))
         await agent.chooser.matcher.rank("hello", [skill.candidate for skill in choice.skills().values()])
         await agent.chooser.matcher.rank("hello", [tool_candidate(tool) for tool in choice.general()])
-        tools = choice.tools()
+
         messages = (Message("system", choice.system_prompt()), Message("user", wording.today("today")))
-        await agent.gateway.warm(ChatRequest(messages, tuple(spec_of(tools[name]) for name in choice.opening())))
+        await agent.gateway.warm(choice.request(messages, choice.opening()))
     except FerryError as error:
         log.warning("The model could not be warmed: %s", error)

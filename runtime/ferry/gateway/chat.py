@@ -47,7 +47,7 @@ class Message:
     own_words: str = ""  # Where the content has notes around it: what the user asked, by which tools are judged.
     shared: str = ""  # Where the content starts with words that other conversations have too, such as a skill's.
     attached: str = ""  # The start of `own_words` that lists the user's files.
-    instructed: bool = False  # Whether its notes say how to answer it, as a skill does.
+
     thought: Thought | None = None
 
     @property
@@ -59,6 +59,7 @@ class Message:
 class ChatRequest:
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()
+    examples: tuple[Message, ...] = field(default=(), kw_only=True)  # Worked ones, which a steered model reads first.
     tool_choice: Literal["auto", "none", "required"] = "auto"
     parallel_calls: bool = True
     strict_calls: bool = False  # For a caller that validates nothing itself: the model redoes a call that does not fit.
@@ -74,12 +75,6 @@ class ChatRequest:
     on_sent: Callable[[str], None] = field(default=lambda sent: None, compare=False, repr=False)
     # Is told each piece of a call's arguments, which reach the caller only once the reply is whole.
     on_arguments: Callable[[str], None] = field(default=lambda piece: None, compare=False, repr=False)
-
-    @property
-    def latest_turn(self) -> tuple[Message, ...]:
-        """From the user's last message on."""
-        places = [place for place, message in enumerate(self.messages) if message.role == "user"]
-        return self.messages[max(places, default=0) :]
 
 
 @dataclass(frozen=True)

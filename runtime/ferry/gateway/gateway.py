@@ -29,7 +29,6 @@ from ferry.gateway.route import Route
 from ferry.gateway.upstreams.upstream import UpstreamRoute
 from ferry.gateway.wire import Json
 from ferry.i18n import sentences, t
-from ferry.matching.vectors import VectorCache
 from ferry.settings.checks import CheckResult
 from ferry.settings.gateway import DEFAULT_MODEL, Model, Weights
 from ferry.settings.layout import Layout
@@ -52,7 +51,7 @@ class Gateway:
         self._layout, self._meter = layout, meter
         embedding = _weights(layout, settings.embedding, "embedding")
         self._embedder = Embedder(layout, embedding) if embedding else None
-        self._vectors = VectorCache(self.embed, None) if embedding else None
+
         self._upstreams: list[UpstreamRoute] = []
         self._loaded: LocalRoute | None = None  # It stays in memory when the settings no longer want it.
         self._background: set[asyncio.Task[None]] = set()
@@ -78,7 +77,7 @@ class Gateway:
         earlier, self._upstreams, limit = list(self._upstreams), [], settings.gateway.queue
         for table in settings.upstreams:
             route = next((each for each in earlier if keep and each.settings == table), None)
-            route = route or UpstreamRoute(table, limit, self._vectors, settings.secrets.mask)
+            route = route or UpstreamRoute(table, limit, settings.secrets.mask)
             if before := route if route in earlier else next((each for each in earlier if each.key == route.key), None):
                 earlier.remove(before)
                 route.take_over_from(before)
@@ -87,7 +86,7 @@ class Gateway:
         wanted = settings.gateway.local_fallback or not (settings.upstreams or self._unset)
         if wanted and not self._loaded and (chat := _weights(self._layout, settings.model, "chat")):
             model = settings.model or _NO_MODEL
-            self._loaded = LocalRoute(self._layout, chat, model, settings.engine, limit, self._vectors)
+            self._loaded = LocalRoute(self._layout, chat, model, settings.engine, limit)
         self._local = self._loaded if wanted else None
         self._temperature = settings.agent.temperature
         for each in filter(None, (*self._upstreams, self._loaded)):

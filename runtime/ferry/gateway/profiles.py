@@ -1,21 +1,21 @@
 """What a model is given. The default suits a capable model, and whatever helps a weak one is switched on here."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ferry.gateway.calls.dialects import GENERAL, Dialect
+from ferry.gateway.calls.dialects import GENERAL
 from ferry.gateway.calls.guided import Guided
 from ferry.gateway.chat import ChatRequest, Message
-from ferry.gateway.connection import Connection
-from ferry.gateway.steering.deciding import Nearness
-from ferry.gateway.steering.smollm2 import SMOLLM2, CallOrAnswer, is_smollm2
-from ferry.gateway.steering.steered import Steered, with_reply
-from ferry.gateway.wire import InSlot, Wire
-from ferry.matching.vectors import VectorCache
+from ferry.gateway.steering.steered import Steered, steered_turns
+from ferry.gateway.wire import Wire
 from ferry.settings.gateway import ProfileName
 
 # Less has no room for a full system prompt, the everyday tools and a result together.
 LEAST_CAPABLE_CONTEXT = 8192
+LEAST_CAPABLE_BILLIONS = 4
+# As in "qwen2.5:1.5b". In "Qwen3-30B-A3B" the 3 counts only the parameters that are active, and in "8x3B" one expert.
+_BILLIONS = re.compile(r"(?<![a-z\d.])(?<!\d_)(\d+(?:[._]\d)?)b(?![a-z\d])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,27 +45,30 @@ class Profile:
     """Whether a call that it shows amid its prose counts, although it could have called natively."""
     decides_to_search: bool = True
     """Whether it is left to search the site's indexes itself. If not, Ferry does where they seem to answer."""
-    dialect: Dialect = GENERAL
-    """The words for tools, where calls are guided."""
     steered: bool = False
-    """Whether Ferry decides with it when to call, and shows it nothing to choose from. Needs guided calls."""
+    """Whether it is asked for one step at a time, under a grammar, while Ferry opens the files and checks the end."""
 
     @property
     def view(self) -> str:
         """Names what is worked out for this profile alone: its offers of tools, and its compactions."""
         return f"{self.name}/{self.context}"
 
+    @property
+    def dialect(self) -> str:
+        """The name of the words for tools, where calls are guided."""
+        return "steps" if self.steered else GENERAL.name
+
     def rendered(self, request: ChatRequest) -> tuple[Message, ...]:
         """The turns that a guided request's prompt is made of."""
-        return self.dialect.render(with_reply(request) if self.steered else request)
+        return steered_turns(request) if self.steered else GENERAL.render(request)
 
-    def guided(
-        self, wire: Wire, llama: Connection | None, vectors: VectorCache | None, slot: InSlot | None = None
-    ) -> Wire:
-        """The wire for guided calls. `llama` is the connection, where the server is a `llama-server`."""
-        if not self.steered:
-            return Guided(wire, self.dialect)
-        return Steered(llama, self.dialect, Nearness(vectors), slot) if llama else CallOrAnswer(wire, self.dialect)
+    def guided(self, wire: Wire) -> Wire:
+        return Steered(wire) if self.steered else Guided(wire, GENERAL)
+
+
+def is_small(names: tuple[str, ...]) -> bool:
+    sizes = [float(size.replace("_", ".")) for name in names for size in _BILLIONS.findall(name)]
+    return max(sizes) < LEAST_CAPABLE_BILLIONS if sizes else any("smollm" in name.lower() for name in names)
 
 
 @lru_cache(maxsize=64)
@@ -75,11 +78,11 @@ def profile_for(
     chosen: ProfileName | None = None,
     *,
     vision: bool = False,
-    guided: bool = False,
+    native: bool = False,
 ) -> Profile:
-    """`names` is whatever is known of the model: its name, its file, its template. `chosen` is the site's setting."""
-    smollm2 = is_smollm2(names)
-    if chosen == "capable" or not (chosen or smollm2 or context < LEAST_CAPABLE_CONTEXT):
+    """`names` is what is known of the model: its name, its file, its size. The site has `chosen`, and set `native`."""
+    weak = chosen == "small" or is_small(names)
+    if chosen == "capable" or not (weak or context < LEAST_CAPABLE_CONTEXT):
         # Three bytes are a token of Chinese and less than one of English, so this is 30% of the context at most.
         room = min(context * 9 // 10, 200_000)
         return Profile(context=context, vision=vision, tool_tokens=context // 10, result_bytes=room, read_bytes=room)
@@ -98,6 +101,5 @@ def profile_for(
         whole_schemas=False,
         calls_in_text=True,
         decides_to_search=False,
-        dialect=SMOLLM2 if smollm2 else GENERAL,
-        steered=smollm2 and guided,
+        steered=weak and not native,
     )

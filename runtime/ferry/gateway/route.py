@@ -20,7 +20,7 @@ from ferry.gateway.thoughts import RecentThoughts
 from ferry.gateway.tokens import estimate_request, estimate_tokens
 from ferry.gateway.wire import Ending, Json, Pieces, Wire, require_few_and_short
 from ferry.i18n import for_admins, sentences, t
-from ferry.settings.gateway import ProfileName
+from ferry.settings.gateway import Model, Upstream
 from ferry.turns import in_thread
 
 ATTEMPTS = 3
@@ -39,17 +39,15 @@ class Route(ABC):
     takes_whole_schemas = False
     meter = Meter()
 
-    def __init__(
-        self, name: str, model: str, context: int, queue: FairQueue, chosen: ProfileName | None, *, vision: bool = False
-    ) -> None:
-        self.name, self.model, self.context, self.vision = name, model, context, vision
+    def __init__(self, name: str, model: str, settings: Model | Upstream, queue: FairQueue, *, vision: bool) -> None:
+        self.name, self.model, self.context, self.vision = name, model, settings.context, vision
         self.queue = queue
         self.guided = False
         self.known_as: tuple[str, ...] = (model,)
         self.control = control_pattern()
         self.starts_thinking = False  # Whether its template opens the thought. Only a probe's reply decides that.
         self._thoughts = RecentThoughts()
-        self._chosen = chosen
+        self._chosen, self._native = settings.profile, settings.tool_calls == "native"
 
     @abstractmethod
     def opened(self, request: ChatRequest) -> AbstractAsyncContextManager[Wire]:
@@ -57,7 +55,7 @@ class Route(ABC):
 
     @property
     def profile(self) -> Profile:
-        return profile_for(self.context, self.known_as, self._chosen, vision=self.vision, guided=self.guided)
+        return profile_for(self.context, self.known_as, self._chosen, vision=self.vision, native=self._native)
 
     @property
     @abstractmethod
@@ -76,7 +74,7 @@ class Route(ABC):
         """A reply ended a thought that it had not begun, or mentioned the tag."""
 
     def calls_status(self) -> Json:
-        return {"dialect": self.profile.dialect.name if self.guided else None, "profile": self.profile.name}
+        return {"dialect": self.profile.dialect if self.guided else None, "profile": self.profile.name}
 
     def queue_status(self) -> Json:
         return {"running": len(self.queue.running), "waiting": len(self.queue.waiting)}

@@ -25,6 +25,8 @@ def pieces_of(request: ChatRequest) -> Iterator[tuple[str, str, int]]:
     """For each piece of the prompt: what it is there for, its text, and the tokens that it takes beyond that text."""
     for place, tool in enumerate(request.tools):
         yield "tools", compact_json(vars(tool)), 0 if place else _FOR_TOOLS
+    for example in request.examples:
+        yield "instructions", example.content + "".join(compact_json(c.arguments) for c in example.calls), _PER_MESSAGE
     for message in request.messages:
         part = {"system": "instructions", "tool": "results"}.get(message.role, "messages")
         yield part, message.content, _PER_MESSAGE + _PER_IMAGE * len(message.images)

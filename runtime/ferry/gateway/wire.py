@@ -55,8 +55,6 @@ Piece = Progress | Text | Reasoning | Ending
 Pieces = AsyncGenerator[Piece, None]
 # Asks the engine. Is given the options that name a slot, and how many of the prompt's tokens were just read there.
 Steps = Callable[[Json, int], Pieces]
-# Takes the steps of a prompt in the right slot of the engine.
-InSlot = Callable[[str, Steps], Pieces]
 
 
 class Wire(Protocol):

@@ -1,5 +1,6 @@
 """A conversation is an append-only list of these events. They are stored as JSON: add fields, never change one."""
 
+import secrets
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -26,6 +27,11 @@ class Call(BaseModel, frozen=True):
     tool: str
     arguments: dict[str, Any]
     model_id: str = ""  # The id that the model gave it. Models reuse theirs, and some need them back.
+
+
+def new_call_id() -> str:
+    # Nine letters and digits suit even Mistral's template, should such a model take over.
+    return secrets.token_hex(5)[:9]
 
 
 class Retrieved(BaseModel, frozen=True):

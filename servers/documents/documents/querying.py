@@ -28,6 +28,7 @@ MOST_BYTES = 20_000  # More rows than this holds are better counted or filtered 
 COUNTED_ROWS = 1_000_000
 MOST_FILES = 8
 MOST_NOTES = 12
+MOST_LABELS = 8
 
 _OTHER_FILE = re.compile(
     r'''(?:\bFROM|\bJOIN|,)\s*"(([^"]+?\.(?:[ct]sv|xls[xmb]?|ods|et))(?:/([^"]+))?)"''', re.IGNORECASE
@@ -265,8 +266,16 @@ def _shown(value: object) -> str:
 
 
 def _schema(name: str, sheet: Sheet) -> str:
-    columns = ", ".join(f"{_quoted(column.name)} {column.kind}" for column in sheet.columns)
+    columns = ", ".join(f"{_quoted(column.name)} {column.kind}{_labels(column)}" for column in sheet.columns)
     return f"Table {_quoted(name)}, {len(sheet.table.rows)} rows: {columns}."
+
+
+def _labels(column: Column) -> str:
+    """Where a column has only a few, since a filter must spell them as the file does."""
+    values = [value for value in dict.fromkeys(column.values) if value is not None] if column.kind == "text" else []
+    text = ", ".join(map(str, values[: MOST_LABELS + 1]))
+    repeated = len(values) <= min(MOST_LABELS, len(column.values) - 1)
+    return f" ({text})" if values and repeated and len(text) <= 20 * MOST_LABELS else ""
 
 
 def _describe(name: str, sheet: Sheet) -> str:

@@ -21,6 +21,7 @@ _CONTROL_TOKEN = 3
 @dataclass(frozen=True)
 class Header:
     name: str
+    size: str  # Such as "2.5B".
     template: str
     trained_context: int
     layers: int  # As the engine counts them, with the output's.
@@ -84,6 +85,7 @@ def header_of(fields: dict[str, Any], file_name: str) -> Header:
     kinds = zip(fields.get("tokenizer.ggml.tokens", []), fields.get("tokenizer.ggml.token_type", []), strict=False)
     return Header(
         name=fields.get("general.name") or file_name,
+        size=str(fields.get("general.size_label", "")),
         template=fields.get("tokenizer.chat_template", ""),
         trained_context=number("context_length", 2048),
         layers=blocks + 1,

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from ferry.gateway.chat import ChatRequest, Message
@@ -23,7 +22,6 @@ from ferry.gateway.tokens import estimate_tokens
 from ferry.gateway.upstreams.openai_wire import OpenAIWire
 from ferry.gateway.wire import Ending, Json, Pieces, Steps, Wire
 from ferry.i18n import t
-from ferry.matching.vectors import VectorCache
 from ferry.settings.gateway import EngineSettings, Model
 from ferry.settings.layout import Layout
 from ferry.settings.shards import shards_of
@@ -43,15 +41,7 @@ _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "presence_penalty")
 
 
 class LocalRoute(Route):
-    def __init__(
-        self,
-        layout: Layout,
-        path: Path,
-        settings: Model,
-        engine: EngineSettings,
-        queue: int,
-        vectors: VectorCache | None,
-    ) -> None:
+    def __init__(self, layout: Layout, path: Path, settings: Model, engine: EngineSettings, queue: int) -> None:
         bundled = layout.content / "models/projector.gguf"
         # The bundle's projector fits only the bundle's model.
         self._projector = (
@@ -62,15 +52,14 @@ class LocalRoute(Route):
             else None
         )
         waiting = FairQueue(_NAME, 1, queue)
-        super().__init__(_NAME, path.stem, settings.context, waiting, settings.profile, vision=bool(self._projector))
+        super().__init__(_NAME, path.stem, settings, waiting, vision=bool(self._projector))
         self.backends = Backends(layout, engine)
         self._wanted_context = settings.context
-        # Assumed until the engine is up, so that a steered model's first prompt is like the later ones.
-        self.guided = settings.tool_calls != "native"
+
         self.engine = Engine(layout, "chat", _NAME, self.backends)
         self.threads = 0
         self._path = path
-        self._vectors = vectors
+
         self._settings = settings
         self._slots: Slots
         self._recurrent = False
@@ -142,17 +131,12 @@ class LocalRoute(Route):
     async def opened(self, request: ChatRequest) -> AsyncIterator[Wire]:
         await self.wait()
         async with self.engine.serving():
-            slot = partial(self._in_slot, request)
-            yield (
-                self.profile.guided(self, self.engine.connection, self._vectors, slot) if self.profile.steered else self
-            )
+            yield self
 
     async def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
         async def steps(slot: Json, read: int) -> Pieces:
             wire = OpenAIWire(self.engine.connection, self.model, slot | {"return_progress": True})
-            async with aclosing(
-                (self.profile.guided(wire, None, None) if self.guided else wire).stream(request)
-            ) as pieces:
+            async with aclosing((self.profile.guided(wire) if self.guided else wire).stream(request)) as pieces:
                 async for piece in pieces:
                     if isinstance(piece, Ending):
                         piece.usage = replace(piece.usage, cached=max(piece.usage.cached - read, 0))
@@ -190,7 +174,7 @@ class LocalRoute(Route):
         # The engine has tried the template with tools and with calls.
         able = all(properties["chat_template_caps"].get(key) for key in ("supports_tools", "supports_tool_calls"))
         mode = self._settings.tool_calls
-        self.guided = mode == "guided" or (mode == "auto" and not able)
+        self.guided = mode == "guided" or (mode == "auto" and (self.profile.steered or not able))
         self.context = min(self._wanted_context, properties["default_generation_settings"]["n_ctx"])
         self.queue.capacity = properties["total_slots"]
         file = self._path.stat()
@@ -215,7 +199,7 @@ class LocalRoute(Route):
         self._wanted_context = context
         self.model, self.threads = header.name, self._settings.threads or size.threads
         self.control = control_pattern(header.control_tokens)
-        self.known_as = (header.name, header.template)
+        self.known_as = (header.name, header.size)
         arguments = [
             *("--model", str(self._path), "--ctx-size", str(context * slots), "--parallel", str(slots)),
             *("--threads", str(self.threads), "--reasoning", "auto" if self._settings.reasoning else "off"),

@@ -1,1 +1,1 @@
-"""Deciding for a small model. Only a profile may reach this."""
+"""Asking a small model for one step at a time. Only a profile may reach this."""

@@ -26,7 +26,6 @@ from ferry.gateway.upstreams.anthropic_wire import VERSION_HEADER, AnthropicWire
 from ferry.gateway.upstreams.openai_wire import OpenAIWire
 from ferry.gateway.wire import Ending, Json, Wire
 from ferry.i18n import for_admins, sentences, t
-from ferry.matching.vectors import VectorCache
 from ferry.settings.checks import CheckResult
 from ferry.settings.gateway import Upstream
 from ferry.trust import trusting
@@ -37,7 +36,7 @@ log = logging.getLogger(__name__)
 FIRST_REST, _LONGEST_REST = 5.0, 120.0
 _CONNECT_SECONDS = 10
 _RETIRING_SECONDS = 120
-_NAMING_PROPERTIES = ("model_path", "chat_template")
+
 _NO_CHANNEL = re.compile("无可用渠道|no available channel", re.IGNORECASE)
 
 
@@ -59,12 +58,12 @@ def _trusted_authorities() -> ssl.SSLContext:
 class UpstreamRoute(Route):
     takes_whole_schemas = True
 
-    def __init__(self, settings: Upstream, queue: int, vectors: VectorCache | None, mask: Callable[[str], str]) -> None:
+    def __init__(self, settings: Upstream, queue: int, mask: Callable[[str], str]) -> None:
         root, self._version = split_url(settings.url)
         self.url = mask(f"{root.copy_with(userinfo=b'')}{self._version}".rstrip("/"))
         name = t("The upstream {model} at {url}", model=settings.model, url=self.url)
         waiting = FairQueue(name, settings.concurrency, queue)
-        super().__init__(name, settings.model, settings.context, waiting, settings.profile, vision=settings.vision)
+        super().__init__(name, settings.model, settings, waiting, vision=settings.vision)
         self.key = hashlib.sha256(name.encode()).hexdigest()[:12]
         self.guided = settings.tool_calls == "guided"
         self.pool, self.groups = settings.name, settings.groups
@@ -73,7 +72,7 @@ class UpstreamRoute(Route):
         self.not_before = 0.0  # The moment that its Retry-After named, if it sent one.
         self.settings = settings
         self._in_use = 0
-        self._vectors = vectors
+
         self._found = False
         self._finding = asyncio.Lock()
         self._rest: asyncio.Task[None] | None = None
@@ -235,14 +234,15 @@ class UpstreamRoute(Route):
 
     async def _find_mode(self) -> None:
         async with self._finding:
-            mode = self.settings.tool_calls
-            if not self._found and (mode == "guided" or (mode == "auto" and not await self._calls_natively())):
-                properties = await self._llama_properties()
-                self.known_as = (self.model, *(str(properties.get(key)) for key in _NAMING_PROPERTIES))
-                self.guided = True
-                llama = self._connection if "chat_template" in properties else None
-                self._caller = self.profile.guided(self._wire, llama, self._vectors)
+            if not self._found and await self._needs_guiding():
+                file = str((await self._llama_properties()).get("model_path", "")).rpartition("/")[2]
+                self.known_as, self.guided = (self.model, file), True
+                self._caller = self.profile.guided(self._wire)
             self._found = True
+
+    async def _needs_guiding(self) -> bool:
+        mode = self.settings.tool_calls
+        return mode == "guided" or self.profile.steered or (mode == "auto" and not await self._calls_natively())
 
     async def _calls_natively(self) -> bool:
         try:

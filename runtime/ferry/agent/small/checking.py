@@ -1,0 +1,131 @@
+"""What is doubtful about a small model's next step, going by what its task has read and written."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from ferry.agent.small.figures import figures_in, unsupported
+from ferry.i18n import joined, t
+from ferry.store.events import AssistantSaid, Call, CallEnded, Event, UserAdded, UserSaid
+from ferry.tools.tool import Tool
+
+Kind = Literal["repeat", "date", "overwrite", "unqueried", "failure", "absent", "figures", "unread"]
+_NAMED_FIGURES = 5
+_YEAR = re.compile(r"(?<!\d)(20\d\d)(?=-\d|, ?\d)")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    kind: Kind
+    told: str = ""  # To the model, for another try.
+    said: str = ""  # To the user, if it stays.
+    must_call: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    """One task so far."""
+
+    events: Sequence[Event]  # Of the whole conversation.
+    steps: Sequence[tuple[Call, CallEnded]]
+    everyday: Mapping[str, Tool]
+    instructions: str
+    absent: Sequence[str]  # Files that the request names, and that are not there now.
+
+    def doubts(self, reply: AssistantSaid) -> list[Doubt]:
+        """The weightiest first."""
+        return list(self._of_call(reply.calls[0]) if reply.calls else self._of_answer(reply.text))
+
+    def _of_call(self, call: Call) -> Iterator[Doubt]:
+        for earlier, result in reversed(self.steps):
+            if (earlier.tool, earlier.arguments) == (call.tool, call.arguments):
+                yield Doubt("repeat", "You have made that call already. Do what is left of the request, or answer.")
+            # After these the same call may give something else.
+            if result.files or not self._role(earlier):
+                break
+        if any(year not in "\n".join(self._said) for year in _YEAR.findall(str(call.arguments))) and self._today:
+            yield Doubt("date", f"Today is {self._today}.")
+        if self._loses_lines(call):
+            yield Doubt("overwrite", "write_file would wipe out what the file holds. To change it, use edit_file.")
+        if self._has_figures and (figures := unsupported(self._written(call), self._sources)):
+            yield Doubt("figures", f"Do not work out {figures[0]} in your head. Get it with a tool first.")
+
+    def _of_answer(self, text: str) -> Iterator[Doubt]:
+        last, result = self.steps[-1] if self.steps else (None, None)
+        if last and result and result.status != "ok":
+            yield Doubt(
+                "failure",
+                "That failed. Correct the call, going by its error." if result.status == "error" else "",
+                t("The last step failed, so I could not finish this."),
+                must_call=not self.absent,
+            )
+        queries = [call for call, _ in self.steps if self._role(call) == "query"]
+        if queries and len(queries) == len(self.steps) and not any(call.arguments.get("sql") for call in queries):
+            yield Doubt("unqueried", "You have seen only the table's first rows. Query it.", must_call=True)
+        if self.absent:
+            yield Doubt(
+                "absent",
+                f"There is no file {self.absent[0]}. If you are asked to make it, do so now. If not, say so.",
+                t("There is no file {names}: I could not read it, and did not write it.", names=_listed(self.absent)),
+            )
+        written = [self._written(call) for call, result in self.steps if result.status == "ok" and self._has_figures]
+        if figures := unsupported("\n".join([text, *written]), self._sources):
+            yield Doubt(
+                "figures",
+                f"{figures[0]} is in no result. Find it or work it out with a tool." if self._has_figures else "",
+                t("I could not confirm these figures in a file or with a tool: {figures}.", figures=_listed(figures)),
+                must_call=True,
+            )
+        if unread := self._unread():
+            yield Doubt("unread", said=t("I read only part of {names}.", names=_listed(unread)))
+
+    @cached_property
+    def _has_figures(self) -> bool:
+        """Whether there is anything to work a figure out from. If not, it is general knowledge or invention."""
+        return bool(self.steps) or len(figures_in("\n".join(self._said))) > 1
+
+    @property
+    def _today(self) -> str:
+        return next(event.date for event in reversed(self.events) if event.type == "user")
+
+    @cached_property
+    def _said(self) -> list[str]:
+        return [event.text for event in self.events if isinstance(event, UserSaid | UserAdded | CallEnded)]
+
+    @cached_property
+    def _sources(self) -> list[str]:
+        notes = [f"{each.date} {each.memory} {each.instructions}" for each in self.events if each.type == "user"]
+        skills = [event.body for event in self.events if event.type == "skill"]
+        # A query's limits and a calculation's terms are fair to repeat.
+        terms = [str(call.arguments) for call, _ in self.steps if not self._written(call)]
+        return [*self._said, *notes, *skills, *terms, self.instructions]
+
+    def _role(self, call: Call) -> str:
+        return next((name for name, tool in self.everyday.items() if tool.name == call.tool), "")
+
+    def _written(self, call: Call) -> str:
+        field = {"write_file": "content", "create": "text"}.get(self._role(call))
+        return str(call.arguments.get(field, "")) if field else ""
+
+    def _loses_lines(self, call: Call) -> bool:
+        if self._role(call) != "write_file" or "edit_file" not in self.everyday:
+            return False
+        path = str(call.arguments.get("path", "")).removeprefix("/workspace/")
+        quoted = [result.text[p.start : p.end] for _, result in self.steps for p in result.passages if p.file == path]
+        lines = [line.strip() for text in quoted for line in text.splitlines() if line.strip()]
+        described = any(each.arguments.get("file") == path and result.status == "ok" for each, result in self.steps)
+        return described and 2 * sum(line in self._written(call) for line in lines) <= len(lines)
+
+    def _unread(self) -> list[str]:
+        latest = {call.arguments.get("file"): (call, result) for call, result in self.steps}
+        return [
+            str(file)
+            for file, (call, result) in latest.items()
+            if self._role(call) == "read" and "[More follows" in result.text
+        ]
+
+
+def _listed(items: Sequence[str]) -> str:
+    return joined(", ", items[:_NAMED_FIGURES])

@@ -1,0 +1,38 @@
+"""Finding the figures that a model has made up, or worked out in its head."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+
+_FIGURE = re.compile(r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,30}(?:\.\d{1,20})?", re.ASCII)
+_UNGROUPED = re.compile(r"\d{1,30}(?:\.\d{1,20})?", re.ASCII)
+_CODE = re.compile(r"(?s)```.*?(?:```|$)")
+_UNCHECKED = 12  # Up to here a whole number is as likely a month, an hour or the number of a point in a list.
+# A figure may be given as a percentage, or in thousands, ten thousands or millions.
+_SCALES = (1, 100, 0.01, 1000, 0.001, 10_000, 0.0001, 0.000001)
+_MOST_CHECKED = 50
+
+
+def figures_in(text: str) -> list[str]:
+    return _FIGURE.findall(unicodedata.normalize("NFKC", text))
+
+
+def unsupported(text: str, sources: Iterable[str]) -> list[str]:
+    """The figures of the text that no source holds, however they are grouped or rounded."""
+    said = unicodedata.normalize("NFKC", "\n".join(sources))
+    # In a CSV file a comma parts two figures.
+    known = {float(each.replace(",", "")) for pattern in (_FIGURE, _UNGROUPED) for each in pattern.findall(said)}
+    known |= {each + 12 for each in known if each < 12 and re.search(rf"(?i)\b{each:g}(:\d\d)? ?pm|{each:g} ?点", said)}
+    figures = list(dict.fromkeys(figures_in(_CODE.sub("", text))))[:_MOST_CHECKED]
+    return [figure for figure in figures if not _is_known(Decimal(figure.replace(",", "")), known)]
+
+
+def _is_known(figure: Decimal, known: set[float]) -> bool:
+    value, places = float(figure), -int(figure.as_tuple().exponent)
+    if value in known or (value <= _UNCHECKED and not places):
+        return True
+    half = 0.5001 * 10**-places
+    return any(abs(each - value) <= half for each in known) or any(
+        abs(each * scale - value) <= (half if places or each < 1 else 0) for each in known for scale in _SCALES[1:]
+    )

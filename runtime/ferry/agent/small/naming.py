@@ -1,0 +1,56 @@
+"""The files that a request names."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from ferry.agent import wording
+from ferry.store.events import UserSaid
+from ferry.store.workspaces.workspace import WorkspaceFile
+
+_LONGEST_REQUEST = 2000
+_ADDRESS = re.compile(r"\w+://\S+|\S+@\S+")
+_FILE_NAME = re.compile(r"([\w./-]*\w\.[A-Za-z]{2,5})(?![A-Za-z\d])")
+_GAP = re.compile(r"[\s_-]+")
+_SHORTEST_STEM = 4  # In bytes, so two Chinese characters.
+
+
+def named_files(asked: UserSaid, files: Iterable[WorkspaceFile]) -> list[WorkspaceFile]:
+    """Those that are attached or named, and then those whose name is there without its extension."""
+    text, attached = _plain(asked.text[:_LONGEST_REQUEST]), {file.name for file in asked.files}
+    near = [file for file in files if file.path in attached or _plain(PurePosixPath(file.path).stem) in text]
+    found = [file for file in near if file.path in attached]
+    # Each mention stands for one file: "sales 2025.csv" does not also name "sales.csv".
+    for spelling in (lambda path: str(path), lambda path: path.name, lambda path: path.stem):
+        for name, file in sorted(((_plain(spelling(PurePosixPath(f.path))), f) for f in near), key=_longest):
+            if len(name.encode()) >= _SHORTEST_STEM:
+                text, count = re.subn(rf"(?<![a-z\d]){re.escape(name)}(?![a-z\d]|\.[a-z])", " ", text)
+                found += [file] if count and file not in found else []
+    return found
+
+
+def absent_files(request: str, files: Iterable[WorkspaceFile]) -> list[str]:
+    """Names that no file has: each is either still to be written, or mistaken."""
+    text = _ADDRESS.sub(" ", request[:_LONGEST_REQUEST])
+    names = [name for name in _FILE_NAME.findall(text) if wording.kind_of(name) != "file"]
+    present = {PurePosixPath(file.path).name.casefold() for file in files} if names else set()
+    # Chinese has no space before a name, and a name may have spaces within it.
+    return [
+        name
+        for name in dict.fromkeys(names)
+        if not name.startswith("/folders/") and not any(_same(PurePosixPath(name).name, each) for each in present)
+    ]
+
+
+def _same(mention: str, name: str) -> bool:
+    mention = mention.casefold()
+    before = mention.removesuffix(name)
+    return (before != mention and not (before and (before[-1] + name[0]).isascii())) or name.endswith(f" {mention}")
+
+
+def _longest(pair: tuple[str, WorkspaceFile]) -> int:
+    return -len(pair[0])
+
+
+def _plain(text: str) -> str:
+    return _GAP.sub(" ", text.casefold())

@@ -1,0 +1,102 @@
+"""A conversation as steps. Each of the model's turns is JSON, whose first key chooses a tool or the answer."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
+
+from ferry.gateway.chat import ChatRequest, Message, ToolSpec
+from ferry.gateway.steering.signatures import ANSWER, short_names, signature
+from ferry.gateway.wire import Json
+
+_MOST_CALLS = 16
+_REPEATED_CHARACTERS = 300
+_ONE_STEP = """\
+Reply with one step, as JSON: {"TOOL": {ARGUMENTS}} to use a tool, or {"answer": "TEXT"} to answer the user."""
+_SEVERAL_CALLS = """\
+Reply with a JSON list. To use tools, write one call for each thing that is asked for: \
+[{"TOOL": {ARGUMENTS}}, {"TOOL": {ARGUMENTS}}]. Take the values from the request, and leave out an optional argument \
+that it does not give.
+If no tool does what is asked, or the request lacks a value that the tool needs, use none: [{"answer": "TEXT"}].
+
+For example, with the tools get_price (item, currency) and track_parcel (number):
+How much are a desk and a lamp, in euros?
+[{"get_price": {"item": "desk", "currency": "EUR"}}, {"get_price": {"item": "lamp", "currency": "EUR"}}]
+How tall is a standard desk?
+[{"answer": "About 75 cm."}]
+Where is parcel 88120?
+[{"track_parcel": {"number": "88120"}}]
+Who invented the parcel post?
+[{"answer": "I have no tool that can look that up."}]"""
+
+
+class Steps:
+    def __init__(self, request: ChatRequest) -> None:
+        self._request = request
+        called = (call.name for message in (*request.examples, *request.messages) for call in message.calls)
+        self.names = short_names([*(tool.name for tool in request.tools), *called])
+
+    def turns(self) -> tuple[Message, ...]:
+        """Alternating. A longer conversation has the same start, so that the engine's cache holds."""
+        request = self._request
+        later = {name for message in request.messages for name in message.offers}
+        rules = [message.content for message in request.messages if message.role == "system"]
+        rules.append(_SEVERAL_CALLS if request.parallel_calls else _ONE_STEP)
+        rules.append(self._listed("Your tools", [tool for tool in request.tools if tool.name not in later]))
+        said = [message for message in request.messages if message.role != "system"]
+        examples = self._rendered(request.examples, reminding=False)
+        turns = [Message("system", _paragraphs(*rules)), *examples, *self._rendered(said, reminding=True)]
+        return tuple(_joined(list(same)) for _, same in groupby(turns, lambda turn: turn.role))
+
+    def schema(self) -> Json:
+        request = self._request
+        options = {self.names[tool.name]: {"additionalProperties": False} | tool.parameters for tool in request.tools}
+        calls = [_only(name, arguments) for name, arguments in options.items() if request.tool_choice != "none"]
+        answers = [_only(ANSWER, request.response_schema or {"type": "string"})] * (request.tool_choice != "required")
+        if not request.parallel_calls:
+            return {"anyOf": calls + answers}
+        lists = [(calls, _MOST_CALLS), (answers, 1)]
+        return {
+            "anyOf": [
+                {"type": "array", "items": {"anyOf": items}, "minItems": 1, "maxItems": most}
+                for items, most in lists
+                if items
+            ]
+        }
+
+    def _rendered(self, messages: Sequence[Message], *, reminding: bool) -> Iterator[Message]:
+        asked = ""
+        for message, following in zip_longest(messages, messages[1:]):
+            more = self._listed("More tools", [tool for tool in self._request.tools if tool.name in message.offers])
+            if message.role == "assistant":
+                yield Message("assistant", self._step(message))
+            elif message.role == "user":
+                asked = message.question
+                yield Message("user", _paragraphs(more, message.content), images=message.images)
+            else:
+                # By the end of a result it has lost sight of the request.
+                last = reminding and (following is None or following.role != "tool")
+                again = f"The request: {asked if len(asked) <= _REPEATED_CHARACTERS else 'see above.'}" if last else ""
+                yield Message("user", _paragraphs(f"Result: {message.content}", more, again), images=message.images)
+
+    def _step(self, message: Message) -> str:
+        steps: list[Json] = [{self.names[call.name]: call.arguments} for call in message.calls]
+        steps = steps or [{ANSWER: message.content}]
+        if self._request.parallel_calls:
+            return json.dumps(steps, ensure_ascii=False)
+        return "\n".join(json.dumps(step, ensure_ascii=False) for step in steps)
+
+    def _listed(self, heading: str, tools: Sequence[ToolSpec]) -> str:
+        return "\n".join([f"{heading}:", *(signature(self.names[tool.name], tool) for tool in tools)]) if tools else ""
+
+
+def _only(key: str, value: Json) -> Json:
+    return {"type": "object", "properties": {key: value}, "required": [key], "additionalProperties": False}
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _joined(turns: list[Message]) -> Message:
+    images = tuple(image for turn in turns for image in turn.images)
+    return Message(turns[0].role, _paragraphs(*(turn.content for turn in turns)), images=images)
