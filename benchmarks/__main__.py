@@ -13,7 +13,7 @@ from benchmarks.office import staged
 from benchmarks.stage import ROOT, Stage
 
 NAMES = (
-    *("engine_speed", "side_by_side", "overhead", "python_start", "first_token", "long_tasks"),
+    *("engine_speed", "side_by_side", "unseen_requests", "overhead", "python_start", "first_token", "long_tasks"),
     *("index", "updates", "growth", "load", "company", "neighbours"),
 )
 

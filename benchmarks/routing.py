@@ -18,10 +18,9 @@ from statistics import fmean, median
 from typing import Any
 
 from ferry.agent.budget import Budget
-from ferry.agent.choosing import Choice, spec_of
+from ferry.agent.choosing import Choice
 from ferry.agent.prompt import render
 from ferry.cli.output import table
-from ferry.gateway.chat import ChatRequest
 from ferry.matching import Candidate, Matcher
 from ferry.service.wiring import Service, open_service
 from ferry.settings.layout import Layout
@@ -100,8 +99,7 @@ async def first_prompt(service: Service, text: str) -> int:
     choice = Choice(service.agent.chooser, USER, budget, journal)
     await choice.begin()
     prompt = render(journal.events, Compacted(), budget.profile, choice.system_prompt(), lambda _: ())
-    offered = tuple(spec_of(choice.tools()[name]) for name in prompt.tools)
-    return (await budget.estimate(ChatRequest(tuple(prompt.messages), offered))).total()
+    return (await budget.estimate(choice.request(prompt.messages, prompt.tools))).total()
 
 
 async def prompt_sizes(service: Service, published: Sequence[Skill]) -> None:

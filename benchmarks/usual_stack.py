@@ -19,7 +19,6 @@ from rich.console import Console
 from benchmarks.stage import ROOT, Stage
 from benchmarks.tool_calls_rivals import uv_environment
 from ferry.gateway.engine.sizing import share_of_host
-from ferry.gateway.steering.smollm2 import SMOLLM2
 from ferry.process import run
 from ferry_builder import engine
 from ferry_builder.cache import Cache
@@ -141,7 +140,7 @@ async def rival_agent(stage: Stage, url: str, tools: dict[str, list[str]], *, ad
         for name, names in tools.items()
         if names
     ]
-    setup = {"url": f"{url}/", "servers": servers, "rules": adapter and SMOLLM2.rules, "after": SMOLLM2.after_results}
+    setup = {"url": f"{url}/", "servers": servers, "adapter": adapter}
     with (stage.folder / "rival.log").open("a") as log:
         process = await asyncio.create_subprocess_exec(
             *(rival_python(), Path(__file__).parent / "rival/agent.py", json.dumps(setup)),

@@ -22,20 +22,20 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from workdays import working_days
 
 SETUP = json.loads(sys.argv[1])
+SYSTEM = {"role": "system", "content": "You are a helpful assistant. The user's files are in /workspace."}
 CLIENT = httpx2.AsyncClient(base_url=SETUP["url"], timeout=None, trust_env=False)
 
 
 def as_turns(messages: list[ModelMessage]) -> list[dict[str, str]]:
     turns = []
-    after = SETUP["after"].replace("{request}", str(messages[0].parts[-1].content))
     for message in messages:
         calls = [{"name": p.tool_name, "arguments": p.args} for p in message.parts if p.part_kind == "tool-call"]
         results = [p.model_response_str() for p in message.parts if p.part_kind == "tool-return"]
         results += [p.model_response() for p in message.parts if p.part_kind == "retry-prompt"]
         if calls:
-            text = f"<tool_call>{json.dumps(calls)}</tool_call>"
+            text = "\n".join(f"<tool_call>\n{json.dumps(call, ensure_ascii=False)}\n</tool_call>" for call in calls)
         elif results:
-            text = "\n".join([*(f"<tool_response>\n{each}\n</tool_response>" for each in results), after])
+            text = "\n".join(f"<tool_response>\n{each}\n</tool_response>" for each in results)
         else:
             text = "".join(str(p.content) for p in message.parts if p.part_kind in ("text", "user-prompt"))
         turns.append({"role": "assistant" if message.kind == "response" else "user", "content": text})
@@ -43,21 +43,18 @@ def as_turns(messages: list[ModelMessage]) -> list[dict[str, str]]:
 
 
 async def own_format(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
-    """The thin adapter: SmolLM2's template has no tools, so they go in the prompt as it was trained to read them."""
+    """The thin adapter: SmolLM3's template lists tools, but leaves calls and results to the client."""
     tools = [
         {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
         for tool in info.function_tools
     ]
-    system = {"role": "system", "content": SETUP["rules"].replace("{tools}", f"<tools>{json.dumps(tools)}</tools>")}
     # Without the stop, it spends minutes copying a result out.
-    body = {"messages": [system, *as_turns(messages)], "temperature": 0, "max_tokens": 512, "stop": ["<tool_response>"]}
+    body = {"messages": [SYSTEM, *as_turns(messages)], "temperature": 0, "max_tokens": 512, "stop": ["<tool_response>"]}
+    body["chat_template_kwargs"] = {"xml_tools": tools, "enable_thinking": False}
     reply = (await CLIENT.post("chat/completions", json=body)).raise_for_status().json()
     text = reply["choices"][0]["message"]["content"]
-    if written := re.search(r"<tool_call>(.*?)(</tool_call>|$)", text, re.DOTALL):
-        calls = json.loads(written[1])
-        if calls:
-            return ModelResponse([ToolCallPart(call["name"], call["arguments"]) for call in calls])
-    return ModelResponse([TextPart(text)])
+    calls = map(json.loads, re.findall(r"<tool_call>(.*?)(?:</tool_call>|$)", text, re.DOTALL))
+    return ModelResponse([ToolCallPart(call["name"], call["arguments"]) for call in calls] or [TextPart(text)])
 
 
 async def answer(agent: Agent[Any, str], request: dict[str, Any]) -> None:
@@ -81,7 +78,7 @@ async def main() -> None:
         )
         for server in SETUP["servers"]
     ]
-    model = FunctionModel(own_format) if SETUP["rules"] else native
+    model = FunctionModel(own_format) if SETUP["adapter"] else native
     async with Agent(model, tools=[calculate, working_days], toolsets=toolsets) as agent, asyncio.TaskGroup() as group:
         while line := await asyncio.to_thread(sys.stdin.readline):
             group.create_task(answer(agent, json.loads(line)))

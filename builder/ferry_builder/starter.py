@@ -21,6 +21,7 @@ class Preset(StrEnum):
     QWEN = "qwen3.5"
     GPU_24 = "gpu-24gb"
     GPU_80 = "gpu-80gb"
+    SMOLLM3 = "smollm3"  # The starter's own.
     SMOLLM2 = "smollm2"
     NONE = "none"
 
@@ -49,6 +50,8 @@ def _with_model(text: str, preset: Preset) -> str:
     document = tomlkit.parse(text)
     if preset is Preset.NONE:
         del document["model"]
+    elif preset is Preset.SMOLLM2:
+        document["model"]["source"] = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
     elif preset is Preset.QWEN:
         del document["model"]["quantize"]
         document["model"].update(QWEN_MODEL)

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ferry.agent.narrowing import chosen, grouped
+from ferry.agent.small.narrowing import chosen, grouped
 from ferry.service.wiring import open_service
 from tests.talking import ask, offered, text_of, with_counting_funcs
 

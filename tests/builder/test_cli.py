@@ -124,7 +124,7 @@ def test_the_wheel_inits_and_builds_outside_the_checkout(tmp_path):
     (tmp_path / "venv/bin/uv").symlink_to(find_uv_bin())
     installed = {"command": [tmp_path / "venv/bin/ferry"]}
 
-    assert ferry(tmp_path, "init", "new", "--model", "smollm2", **installed).returncode == 0
+    assert ferry(tmp_path, "init", "new", "--model", "smollm3", **installed).returncode == 0
     expected = trees.project_files(STARTER, [each for each in STARTER.iterdir() if each.name not in CONTENT])
     assert trees.content_of(trees.project_files(tmp_path / "new", [tmp_path / "new/.gitignore"])) == trees.content_of(
         expected

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(host_architecture() != "x86_64", reason="only x8
 SERVER = SectionKey("pypi", "servers.a")
 BUNDLE = """
 [model]
-source = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+source = "hf:HuggingFaceTB/SmolLM3-3B"
 [servers.a]
 command = "one"
 pypi = ["one"]

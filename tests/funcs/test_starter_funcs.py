@@ -2,6 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 from arithmetic import calculate
+from dates import date_after, days_between, time_in_zone
 from hypothesis import given
 from hypothesis import strategies as st
 from workdays import working_days
@@ -73,3 +74,44 @@ def test_working_days_with_another_weekend_or_swapped_dates():
     assert working_days(date(2026, 10, 1), date(2026, 10, 31), weekend="sun") == 27
     with pytest.raises(ValueError, match="before start"):
         working_days(date(2026, 10, 2), date(2026, 10, 1))
+
+
+@pytest.mark.parametrize(
+    ("later", "result"),
+    [
+        ({"days": 45}, "Wednesday 2027-03-17"),
+        ({"months": 1}, "Sunday 2027-02-28"),
+        ({"months": -2, "weeks": 1}, "Monday 2026-12-07"),
+    ],
+)
+def test_date_after(later, result):
+    assert date_after(date(2027, 1, 31), **later) == result
+
+
+def test_days_between_counts_a_leap_day():
+    assert days_between(date(2028, 2, 1), date(2028, 3, 1)) == 29
+
+
+@pytest.mark.parametrize(
+    ("when", "result"),
+    [
+        ("2027-03-10 10:30", "15:30 on Wednesday 2027-03-10"),
+        ("2027-03-17T10:30:00", "14:30 on Wednesday 2027-03-17"),
+        ("2027-03-10 9:00 PM", "02:00 on Thursday 2027-03-11"),
+    ],
+)
+def test_time_in_zone_follows_each_zones_summer_time(when, result):
+    assert time_in_zone(when, "America/New York", "Europe/London") == result
+
+
+@pytest.mark.parametrize(
+    ("when", "zone", "cause"),
+    [
+        ("noon", "UTC", "is no time"),
+        ("9:00", "Asia/Beijing", "Asia/Shanghai"),
+        ("2027-03-28 02:30", "Europe/Berlin", "clocks change"),
+    ],
+)
+def test_time_in_zone_names_what_is_wrong(when, zone, cause):
+    with pytest.raises(ValueError, match=cause):
+        time_in_zone(when, zone, "UTC")

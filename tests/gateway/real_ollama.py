@@ -21,7 +21,7 @@ CONTEXT = 512  # The less it reads, the sooner it is done.
 ADDRESS = "127.0.0.1:11434"  # In a network of the test's own.
 # On its OpenAI route, Ollama ignores a Modelfile's temperature.
 SAMPLING = {"max_tokens": 40, "temperature": 0}
-UPSTREAM = {"url": f"http://{ADDRESS}", "model": "smollm2", "timeout": 900, "extra_body": SAMPLING}
+UPSTREAM = {"url": f"http://{ADDRESS}", "model": "smollm3", "timeout": 900, "extra_body": SAMPLING}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -38,7 +38,7 @@ def _ollama(with_models, tmp_path_factory):
                 time.sleep(0.1)
             # On a busy machine its threads would mostly wait for each other.
             (home / "Modelfile").write_text(f"FROM {root}/ferry/models/chat.gguf\nPARAMETER num_thread 1\n")
-            subprocess.run(["ollama", "create", "smollm2"], cwd=home, env=env, check=True, capture_output=True)
+            subprocess.run(["ollama", "create", "smollm3"], cwd=home, env=env, check=True, capture_output=True)
             yield
         finally:
             server.terminate()

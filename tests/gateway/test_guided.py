@@ -1,8 +1,8 @@
 import pytest
 
+from ferry.gateway.calls.dialects import plain_turns
 from ferry.gateway.chat import ChatRequest, Message
 from ferry.gateway.faults import ModelError
-from ferry.gateway.steering.smollm2 import SMOLLM2
 from ferry.web.openai.bodies import ChatMessage
 from tests.gateway.gateways import asking, gateway_of, hear, upstream
 from tests.scripted_model import Raw
@@ -70,15 +70,6 @@ async def test_an_answer_is_held_to_its_schema(model, gateway):
     assert heard.text == heard.done.text == '{"n": 42}'
 
 
-async def test_a_model_trained_to_refuse_answers_without_its_tools(model):
-    model.say("The query cannot be answered with the provided tools.").say("Hello!")
-    model.say(f"<tool_call>[{GOOD}]</tool_call>")
-    async with gateway_of(upstream(model, model="smollm2:1.7b", tool_calls="guided")) as gateway:
-        assert (await hear(gateway, asking("Hi"))).text == "Hello!"
-        assert (await hear(gateway)).calls == [OSLO]
-    assert "<tools>" not in str(model.requests[1])
-
-
 @pytest.mark.parametrize(
     ("answer_probe", "found"),
     [
@@ -101,13 +92,12 @@ async def test_auto_probes_once_and_status_shows_what_it_found(model, answer_pro
 @pytest.mark.parametrize(
     ("results", "ending"),
     [
-        ([Message("tool", '{"celsius": 9}')], "value to: Weather?"),
+        ([Message("tool", '{"celsius": 9}')], "from these results."),
         ([Message("tool", "Ann rejected this call.", failed=True), Message("tool", "9 °C")], "what went wrong."),
         ([ChatMessage(role="tool", content='{"error": "no such city"}').to_message()], "what went wrong."),
-        ([Message("tool", "Failed logins today: 3")], "value to: Weather?"),
+        ([Message("tool", "Failed logins today: 3")], "from these results."),
     ],
 )
-def test_a_small_model_is_put_the_request_again_unless_a_call_failed(results, ending):
-    asked = Message("user", "(Today is Monday.)\n\nWeather?", own_words="Weather?")
-    turns = SMOLLM2.render(ChatRequest((asked, Message("assistant", "…"), *results)))
+def test_the_model_is_told_whether_a_call_failed(results, ending):
+    turns = plain_turns(ChatRequest((Message("user", "Weather?"), Message("assistant", "…"), *results)))
     assert turns[-1].content.endswith(ending)

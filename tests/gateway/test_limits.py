@@ -8,7 +8,7 @@ import httpx
 import openai
 import pytest
 
-from ferry.gateway.calls.dialects import GENERAL
+from ferry.gateway.calls.dialects import plain_turns
 from ferry.gateway.calls.judging import unfenced
 from ferry.gateway.calls.schemas import simplified
 from ferry.gateway.calls.splitter import Splitter
@@ -58,7 +58,7 @@ def test_references_add_a_bounded_amount_to_a_schema():
 
 def test_many_messages_of_one_role_are_joined_once():
     messages = (Message("user", "x" * 100),) * 200_000
-    [turn] = GENERAL.render(ChatRequest(messages))
+    [turn] = plain_turns(ChatRequest(messages))
     assert len(turn.content) == 102 * 200_000 - 2
 
 

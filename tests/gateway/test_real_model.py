@@ -55,7 +55,7 @@ async def test_the_local_model_calls_answers_from_the_result_and_chats(layout):
     assert "17" in second.text and "{" not in second.text and not second.calls
     assert second.done.usage.cached > first.done.usage.prompt * 0.9
     assert greeted.text and not greeted.calls
-    assert (status["model"]["tool_calls"], status["model"]["dialect"]) == ("guided", "smollm2")
+    assert (status["model"]["tool_calls"], status["model"]["dialect"]) == ("guided", "steps")
     assert (layout.content / f"engine/libggml-cpu-{status['cpu_variant']}.so").exists()
 
 
@@ -96,7 +96,7 @@ async def test_the_local_model_takes_over_and_comes_back_after_it_is_killed(layo
                     if isinstance(chunk, Text) and not killed:
                         os.kill(killed := gateway.status()["model"]["pid"], signal.SIGKILL)
         again = await hear(gateway, asking("Hello", tools=(), max_tokens=2))
-        assert "SmolLM2" in again.done.model and again.text
+        assert "SmolLM3" in again.done.model and again.text
         assert gateway.status()["model"]["restarts"] == 1
 
 
@@ -119,7 +119,7 @@ async def test_a_real_server_works_as_an_upstream(layout, server):
     cache.mkdir(exist_ok=True)
     schema = {"type": "object", "properties": {"yes": {"type": "boolean"}}, "required": ["yes"]}
     with llama_server(layout) if server == "llama-server" else llama_cpp_server(layout, cache) as url:
-        keys = {"url": url, "model": "smollm2", "timeout": 600, "extra_body": {"max_tokens": 40}}
+        keys = {"url": url, "model": "smollm3", "timeout": 600, "extra_body": {"max_tokens": 40}}
         async with gateway_of(keys) as gateway:
             heard = await hear(gateway, QUESTION)
             shaped = await hear(gateway, asking("Is ice cold?", tools=(), response_schema=schema))

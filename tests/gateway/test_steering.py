@@ -1,72 +1,101 @@
-"""What a steered model is shown, and what is made of its words, on a stand-in for llama.cpp."""
+"""What a steered model is shown, and what is made of its words, behind any upstream."""
 
-from itertools import cycle, islice
+import json
 
-from ferry.gateway.chat import ChatRequest, Message, Text, ToolCall, ToolSpec
-from ferry.gateway.steering.deciding import Nearness
-from ferry.gateway.steering.smollm2 import SMOLLM2
-from ferry.gateway.steering.steered import Steered
+import pytest
 
-READ = ToolSpec("read", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})
-ATTACHED = 'Attached: "/workspace/notes"'
-CALLED = Message("assistant", calls=(ToolCall("1", "read", {"path": "/workspace/notes"}),))
-CIRCLE = "This line has a bug, and the fix for it is to mend the line that has the bug."
+from ferry.gateway.chat import ChatRequest, Message, ToolCall, ToolSpec
+from ferry.gateway.steering.signatures import short_names, signature
+from ferry.gateway.steering.steps import Steps
+from ferry.schemas.problems import value_problems
+from tests.gateway.gateways import CLOCK, WEATHER, asking, gateway_of, hear, upstream
+from tests.scripted_model import Raw, Reply
 
-
-class Completer:
-    """Writes the same words whatever the prompt, and is sure that it wants no tool."""
-
-    name = "The engine"
-
-    def __init__(self, *words):
-        self.words = words
-        self.prompts = []
-
-    async def fetch(self, path, body):
-        return {"prompt": "\n".join(f"{turn['role']}: {turn['content']}" for turn in body["messages"])}
-
-    async def events(self, path, body):
-        self.prompts.append(body["prompt"])
-        yield {"prompt_progress": {"total": 50, "cache": 30, "processed": 50}}
-        if body.get("n_probs"):
-            chances = [{"token": "reply", "logprob": 0}, {"token": "read", "logprob": -20}]
-            yield {"completion_probabilities": [{"top_logprobs": chances}]}
-        words = self.words[: body["n_predict"]]
-        counts = {"tokens_evaluated": 50, "tokens_predicted": 0}
-        for counts["tokens_predicted"], word in enumerate(words, 1):
-            yield {"content": f"{word} ", **counts}
-        yield {"stop": True, "stop_type": "eos", "timings": {"prompt_n": 20}, **counts}
+OSLO = ("weather", {"city": "Oslo"})
+ASKED = Message("user", "(Today is Monday.)\n\nWeather?", own_words="Weather?")
+CALLED = Message("assistant", calls=(ToolCall("1", *OSLO),))
 
 
-async def steered(completer, *messages, **keys):
-    request = ChatRequest(messages, **keys)
-    pieces = [piece async for piece in Steered(completer, SMOLLM2, Nearness(None)).stream(request)]
-    return "".join(piece.text for piece in pieces if isinstance(piece, Text)), pieces[-1]
+@pytest.fixture
+async def gateway(model):
+    async with gateway_of(upstream(model, model="tiny:3b", tool_calls="auto")) as gateway:
+        yield gateway
 
 
-def with_skill(words="Write my report."):
-    own = f"{ATTACHED}\n\n{words}"
-    return Message("user", f"Use four headings.\n\n{own}", own_words=own, attached=ATTACHED, instructed=True)
+async def test_a_small_model_writes_its_calls_under_a_schema(model, gateway):
+    model.say(json.dumps([{"weather": {"city": "Oslo"}}, {"clock": {}}, {"weather": {"city": "Oslo"}}]))
+    heard = await hear(gateway)
+    assert (heard.calls, heard.text) == ([OSLO, ("clock", {})], "")
+    (request,) = model.requests
+    assert "tools" not in request and request["response_format"]["type"] == "json_schema"
+    assert "weather(city, days?: integer): The weather in a city." in request["messages"][0]["content"]
 
 
-async def test_under_a_skill_a_result_is_answered_as_if_the_user_had_pasted_it():
-    completer = Completer("Done.")
-    await steered(completer, with_skill(), CALLED, Message("tool", "Shipped it."), tools=(READ,))
-    assert completer.prompts == ["system: Use four headings.\nuser: Shipped it.\n\nWrite my report."]
+async def test_an_answer_streams_as_plain_text_however_its_json_is_cut(model, gateway):
+    answer = 'It is "mild".\n气温 9 °C \\ 😀'
+    model.reply(Reply([{"content": each} for each in json.dumps([{"answer": answer}])]))
+    heard = await hear(gateway)
+    assert (heard.text, heard.done.text, heard.calls) == (answer, answer, [])
 
 
-async def test_under_a_skill_a_failure_is_not_taken_for_material():
-    completer = Completer("Sorry.")
-    await steered(completer, with_skill(), CALLED, Message("tool", "No such file.", failed=True), tools=(READ,))
-    assert completer.prompts[-1].endswith(SMOLLM2.after_failure)
+async def test_a_server_that_cannot_constrain_still_gives_calls_and_answers(model, gateway):
+    said = iter(['```json\n{"weather": {"city": "Oslo"}}\n```', "Mild, I think."])
+    model.always(
+        lambda asked: Raw.error(400, "response_format is not supported") if "response_format" in asked else next(said)
+    )
+    assert (await hear(gateway)).calls == [OSLO]
+    assert (await hear(gateway)).text == "Mild, I think."
 
 
-async def test_an_answer_that_goes_in_circles_is_cut_off():
-    text, ending = await steered(Completer(*islice(cycle(CIRCLE.split()), 1000)), Message("user", "Review it."))
-    assert ending.cut_off and len(text) < 800
-    assert (ending.usage.prompt, ending.usage.cached) == (50, 30)
+async def test_without_tools_the_request_goes_as_it_is(model, gateway):
+    model.say("Hello.")
+    assert (await hear(gateway, asking("Hi", tools=()))).text == "Hello."
+    assert model.requests[0]["messages"] == [{"role": "user", "content": "Hi"}]
 
 
-async def test_a_client_that_sets_its_own_limit_may_have_repeats():
-    text, ending = await steered(Completer(*["hello"] * 200), Message("user", "Say it 200 times."), max_tokens=500)
-    assert (text.count("hello"), ending.cut_off) == (200, False)
+@pytest.mark.parametrize(("limit", "finish"), [(None, "length"), (5000, "stop")])
+async def test_an_answer_that_goes_in_circles_is_cut_off_unless_the_client_sets_a_limit(model, gateway, limit, finish):
+    pieces = ['[{"answer": "', *["This line has a bug, and the fix is to mend the line. "] * 60, '"}]']
+    model.reply(Reply([{"content": each} for each in pieces]))
+    heard = await hear(gateway, asking(max_tokens=limit))
+    assert heard.done.finish == finish and (len(heard.text) < 800) == (limit is None)
+
+
+@pytest.mark.parametrize(
+    ("choice", "step", "fits"),
+    [
+        ("auto", {"weather": {"city": "Oslo"}}, True),
+        ("auto", {"answer": "Mild."}, True),
+        ("auto", {"weather": {"town": "Oslo"}}, False),
+        ("auto", {"weather": {"city": "Oslo"}, "answer": "Mild."}, False),
+        ("required", {"answer": "Mild."}, False),
+        ("none", {"clock": {}}, False),
+    ],
+)
+def test_a_step_is_one_call_or_the_answer(choice, step, fits):
+    schema = Steps(asking(tool_choice=choice, parallel_calls=False)).schema()
+    assert (not value_problems(step, schema)) == fits
+
+
+def test_the_request_is_put_again_after_a_result_and_earlier_turns_stay_as_they_were():
+    first = (ASKED, CALLED, Message("tool", "9 °C"))
+    before, after = (Steps(ChatRequest(each, (WEATHER,))).turns() for each in (first, (*first, *first[1:])))
+    assert before[-1].content == "Result: 9 °C\n\nThe request: Weather?"
+    assert after[: len(before)] == before
+
+
+def test_a_tool_that_comes_later_leaves_the_start_of_the_prompt_alone():
+    plain = Steps(ChatRequest((ASKED,), (WEATHER,))).turns()
+    more = Steps(ChatRequest((Message("user", "Time?", offers=("clock",)),), (WEATHER, CLOCK))).turns()
+    assert more[0] == plain[0] and more[1].content == "More tools:\nclock(): The time.\n\nTime?"
+
+
+def test_short_names_never_collide():
+    names = ["mcp_a__read", "mcp_b__read", "answer"]
+    assert list(short_names(names).values()) == ["read", "mcp_b__read", "answer_"]
+
+
+def test_a_signature_has_required_arguments_first_and_no_translation():
+    fields = {"unit": {"enum": ["C", "F"]}, "days": {"type": "array", "items": {"type": "string", "format": "date"}}}
+    tool = ToolSpec("x", "The weather. 天气。", {"type": "object", "properties": fields, "required": ["days"]})
+    assert signature("x", tool) == 'x(days: list of date, unit?: "C" | "F"): The weather.'

@@ -136,3 +136,15 @@ def test_a_tables_description_says_what_was_tidied(workspace):
     (workspace / "a.csv").write_text("city,amount\n" + "Paris,$1\n" * 3 + "PARIS,$2\n")
     described = answer(query("a.csv"))
     assert '"PARIS" as "Paris"' in described and "$ beside the number" in described
+
+
+@pytest.mark.parametrize("name", ["Net amount (EUR)", "net_amount_eur", "Net_amount(EUR)"])
+def test_a_name_with_spaces_may_be_written_bare(ask, name):
+    table = "city,Net amount (EUR)\nNet amount (EUR),7\nOslo,5\n"
+    assert "| 5 |" in answer(ask(table, f"SELECT sum({name}) AS n FROM data WHERE city <> 'Net amount (EUR)'"))
+
+
+def test_a_label_that_no_cell_holds_is_not_passed_off_as_zero(ask):
+    counting = "SELECT count(*) FROM data WHERE city = "
+    assert "The nearest: \"city\" = 'Paris'" in answer(ask(CLEAN, counting + "'Pariss'"))
+    assert "nearest" not in answer(ask(CLEAN, counting + "'paris'")) + answer(ask(CLEAN, counting + "'Rome'"))

@@ -1,5 +1,6 @@
 """Doing at start what the first task would otherwise wait for."""
 
+import asyncio
 import logging
 
 from ferry.agent import wording
@@ -11,6 +12,15 @@ from ferry.gateway.chat import Message
 from ferry.tools.tool import Caller
 
 log = logging.getLogger(__name__)
+
+_AGAIN_SECONDS = 900
+
+
+async def keep_warm(agent: Agent, caller: Caller) -> None:
+    """A template may put the date into the prefix, and the day's first task would then wait for all of it."""
+    while True:
+        await warm(agent, caller)
+        await asyncio.sleep(_AGAIN_SECONDS)
 
 
 async def warm(agent: Agent, caller: Caller) -> None:

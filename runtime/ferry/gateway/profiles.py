@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ferry.gateway.calls.dialects import GENERAL
+from ferry.gateway.calls.dialects import plain_turns
 from ferry.gateway.calls.guided import Guided
 from ferry.gateway.chat import ChatRequest, Message
 from ferry.gateway.steering.steered import Steered, steered_turns
@@ -56,14 +56,14 @@ class Profile:
     @property
     def dialect(self) -> str:
         """The name of the words for tools, where calls are guided."""
-        return "steps" if self.steered else GENERAL.name
+        return "steps" if self.steered else "general"
 
     def rendered(self, request: ChatRequest) -> tuple[Message, ...]:
         """The turns that a guided request's prompt is made of."""
-        return steered_turns(request) if self.steered else GENERAL.render(request)
+        return steered_turns(request) if self.steered else plain_turns(request)
 
     def guided(self, wire: Wire) -> Wire:
-        return Steered(wire) if self.steered else Guided(wire, GENERAL)
+        return Steered(wire) if self.steered else Guided(wire)
 
 
 def is_small(names: tuple[str, ...]) -> bool:
@@ -86,13 +86,14 @@ def profile_for(
         # Three bytes are a token of Chinese and less than one of English, so this is 30% of the context at most.
         room = min(context * 9 // 10, 200_000)
         return Profile(context=context, vision=vision, tool_tokens=context // 10, result_bytes=room, read_bytes=room)
+    steered = weak and not native
     return Profile(
         name="small",
         context=context,
         vision=vision,
         tool_tokens=None,
         result_bytes=min(max(context, 4000), 50_000),
-        read_bytes=3000,
+        read_bytes=2800 if steered else 3000,
         temperature=0,
         max_steps=40,
         full_prompt=False,
@@ -101,5 +102,5 @@ def profile_for(
         whole_schemas=False,
         calls_in_text=True,
         decides_to_search=False,
-        steered=weak and not native,
+        steered=steered,
     )

@@ -15,7 +15,6 @@ Embed = Callable[[list[str]], Awaitable[list[list[float]]]]
 Vectors = NDArray[np.float32]
 
 _BATCH = 32
-_MOST_IN_MEMORY = 512  # With no folder, the texts may be any client's.
 _PROBE = "Ferry 渡船"
 
 log = logging.getLogger(__name__)
@@ -40,8 +39,6 @@ class VectorCache:
         """Unit vectors, each computed once for as long as the model stays the same."""
         if self._file and not self._known:
             self._known = self._load((await self.fresh([_PROBE]))[0])
-        if not self._file and len(self._known) > _MOST_IN_MEMORY:
-            self._known = {}
         known = self._known
         if missing := [text for text in dict.fromkeys(texts) if _key(text) not in known]:
             # In batches, so that a task that is stopped leaves its work to the next.
@@ -50,10 +47,6 @@ class VectorCache:
                 known.update(zip(map(_key, batch), await self.fresh(batch), strict=True))
             self._save()
         return {text: known[_key(text)] for text in texts}
-
-    async def cosines(self, message: str, texts: Sequence[str]) -> list[float]:
-        known, (asked,) = await self.kept(texts), await self.fresh([message])
-        return [float(known[text] @ asked) for text in texts]
 
     def _load(self, probe: Vectors) -> dict[str, Vectors]:
         """What is on disk, if the same model made it: an upgrade may bring another under the same file name."""

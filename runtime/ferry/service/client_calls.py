@@ -7,7 +7,6 @@ of its own, by which the same call finds it once more, after a restart too.
 import asyncio
 import hashlib
 import json
-import secrets
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from ferry.service.conversations import Conversations
 from ferry.service.resuming import is_unfinished
 from ferry.service.tasks import Tasks
 from ferry.store.conversations import ConversationStore
-from ferry.store.events import ApprovalAsked, AssistantSaid, Call, CallEnded, TaskEnded, UserSaid
+from ferry.store.events import ApprovalAsked, AssistantSaid, Call, CallEnded, TaskEnded, UserSaid, new_call_id
 from ferry.store.journal import Journal
 from ferry.tools.tool import Caller
 from ferry.tools.toolbox import Toolbox
@@ -52,7 +51,7 @@ class ClientCalls:
 
     async def call(self, caller: Caller, tool: str, arguments: dict[str, Any]) -> Answer:
         """Pass a call through the gate, or tell what became of the same one that had to wait."""
-        call = Call(id=secrets.token_hex(5)[:9], tool=tool[:100], arguments=arguments)
+        call = Call(id=new_call_id(), tool=tool[:100], arguments=arguments)
         title = _title_of(call)
         async with self._turns.slot(caller.name):
             if earlier := await self._fetch(caller, title, call):

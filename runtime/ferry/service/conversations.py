@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
@@ -34,6 +33,7 @@ from ferry.store.events import (
     Update,
     UserAdded,
     UserSaid,
+    new_call_id,
 )
 from ferry.store.journal import Journal
 from ferry.store.schedules import Schedule
@@ -252,7 +252,7 @@ class Conversations:
         attached = self._attached(caller, files)
         journal = self._tasks.journal(self.create(caller, tool))
         journal.append(UserSaid(text=f"ferry call {tool}", files=attached, date=self._today(), language=language))
-        journal.append(AssistantSaid(calls=(Call(id=secrets.token_hex(5)[:9], tool=tool, arguments=arguments),)))
+        journal.append(AssistantSaid(calls=(Call(id=new_call_id(), tool=tool, arguments=arguments),)))
         await self._run_to_end(journal, caller)
         if approved and journal.undecided():
             self._tasks.decide(journal, Decided(approval=journal.undecided()[0].id, verdict="approved", by=caller.name))

@@ -10,7 +10,7 @@ from functools import partial
 
 from ferry.agent.choosing import Chooser
 from ferry.agent.loop import Agent
-from ferry.agent.warming import warm
+from ferry.agent.warming import keep_warm
 from ferry.errors import FerryError
 from ferry.gateway.gateway import Gateway
 from ferry.i18n import t
@@ -190,7 +190,7 @@ async def open_service(layout: Layout, *, lasting: bool = True) -> AsyncIterator
             lasting_chores.append(service.directory.keep_up())
         if lasting and service.schedules.enabled:
             lasting_chores.append(service.scheduler.keep_up())
-        for chore in (service.tasks.watch(), keep_up(service), warm(service.agent, admin), *lasting_chores):
+        for chore in (service.tasks.watch(), keep_up(service), keep_warm(service.agent, admin), *lasting_chores):
             stack.push_async_callback(_cancel, asyncio.create_task(chore))
         yield service
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from documents.model import markdown_header, markdown_row
 from documents.reading import PIECE_BYTES
+from documents.spelling import QUOTED, near_misses, quoted, with_names_quoted
 from tables.columns import Column, read_column
 from tables.dates import Order
 from tables.grids import UnreadableError, show
@@ -28,12 +29,11 @@ MOST_BYTES = 20_000  # More rows than this holds are better counted or filtered 
 COUNTED_ROWS = 1_000_000
 MOST_FILES = 8
 MOST_NOTES = 12
-MOST_LABELS = 8
+MOST_LABELS = 16
 
 _OTHER_FILE = re.compile(
     r'''(?:\bFROM|\bJOIN|,)\s*"(([^"]+?\.(?:[ct]sv|xls[xmb]?|ods|et))(?:/([^"]+))?)"''', re.IGNORECASE
 )
-_QUOTED = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`|\[[^]]*\]|/\*.*?\*/""")
 _ALLOWED = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 
 
@@ -60,7 +60,7 @@ def _query(path: Path, sql: str, date_order: Order | None, room: int, to_sheet: 
     sheets = _sheets(path, status.st_ctime_ns, status.st_size, date_order)
     sql = re.sub(r"^```\w*\s|```$", "", sql.strip()).strip()
     if not sql and to_sheet is None:
-        return "\n\n".join(_describe(name, sheet) for name, sheet in _named(sheets).items()), b""
+        return "\n\n".join(_describe(name, sheet, room) for name, sheet in _named(sheets).items()), b""
     with closing(sqlite3.connect(":memory:")) as database:
         names = _named(sheets) | _aliases(sheets, path, sql)
         names |= _of_other_files(sql, names, date_order)
@@ -68,7 +68,7 @@ def _query(path: Path, sql: str, date_order: Order | None, room: int, to_sheet: 
         used: set[tuple[str, str]] = set()
         _confine(database, used)
         try:
-            cursor = database.execute(sql)
+            cursor, sql = _execute(database, sql, names)
             notes = list(dict.fromkeys(_notes(names, used, sql)))
             if len(notes) > MOST_NOTES:
                 notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more notes. Select fewer columns to see them."]
@@ -86,6 +86,18 @@ def _query(path: Path, sql: str, date_order: Order | None, room: int, to_sheet: 
             return "\n\n".join([text, *(f"[{note}]" for note in notes)]), content
         except (sqlite3.Error, MemoryError) as error:
             raise UnreadableError(_explain(error, sheets)) from error
+
+
+def _execute(database: sqlite3.Connection, sql: str, names: dict[str, Sheet]) -> tuple[sqlite3.Cursor, str]:
+    """With the statement as it ran. One that runs as it was written is never changed."""
+    try:
+        return database.execute(sql), sql
+    except sqlite3.OperationalError:
+        mended = with_names_quoted(sql, [*names, *(each.name for sheet in names.values() for each in sheet.columns)])
+        if mended != sql:
+            with suppress(sqlite3.OperationalError):
+                return database.execute(mended), mended
+        raise
 
 
 @lru_cache(maxsize=1)
@@ -129,8 +141,8 @@ def _of_other_files(sql: str, own: dict[str, Sheet], date_order: Order | None) -
         sheets = _sheets.__wrapped__(path, status.st_ctime_ns, status.st_size, date_order)
         named = [sheet for sheet in sheets if fold(sheet.table.name) == fold(sheet_name)]
         if len(fitting := named if sheet_name else _tables(sheets)) != 1:
-            choices = ", ".join(_quoted(f"{file}/{sheet.table.name}") for sheet in sheets)
-            raise UnreadableError(f"{_quoted(name)} is not one table. Name one of: {choices}.")
+            choices = ", ".join(quoted(f"{file}/{sheet.table.name}") for sheet in sheets)
+            raise UnreadableError(f"{quoted(name)} is not one table. Name one of: {choices}.")
         found[name] = fitting[0]
     return found
 
@@ -138,10 +150,6 @@ def _of_other_files(sql: str, own: dict[str, Sheet], date_order: Order | None) -
 def _tables(sheets: list[Sheet]) -> list[Sheet]:
     """A sheet of notes is no table."""
     return [sheet for sheet in sheets if len(sheet.columns) > 1] or sheets
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _fill(database: sqlite3.Connection, names: dict[str, Sheet], sql: str) -> None:
@@ -154,11 +162,11 @@ def _fill(database: sqlite3.Connection, names: dict[str, Sheet], sql: str) -> No
         if fold(name.replace('"', "")) not in fold(sql.replace('"', "").replace("''", "'")):
             continue
         kinds = {"number": "NUMERIC", "date": "TEXT", "text": f"TEXT COLLATE {collation}"}
-        columns = ", ".join(f"{_quoted(column.name)} {kinds[column.kind]}" for column in sheet.columns)
+        columns = ", ".join(f"{quoted(column.name)} {kinds[column.kind]}" for column in sheet.columns)
         try:
-            database.execute(f"CREATE TABLE {_quoted(name)} ({columns})")
+            database.execute(f"CREATE TABLE {quoted(name)} ({columns})")
             rows = zip(*(column.values for column in sheet.columns), strict=True)
-            database.executemany(f"INSERT INTO {_quoted(name)} VALUES ({', '.join('?' * len(sheet.columns))})", rows)
+            database.executemany(f"INSERT INTO {quoted(name)} VALUES ({', '.join('?' * len(sheet.columns))})", rows)
         except sqlite3.Error as error:
             raise UnreadableError(f'The sheet "{name}" cannot be a table: {error}. Use read for it.') from error
     database.commit()
@@ -195,9 +203,12 @@ def _confine(database: sqlite3.Connection, used: set[tuple[str, str]]) -> None:
 
 def _notes(names: dict[str, Sheet], used: set[tuple[str, str]], sql: str) -> Iterator[str]:
     """What the reader of this result must know about the cells behind it."""
-    bare = _QUOTED.sub("x", sql)
+    bare = QUOTED.sub("x", sql)
     if "/" in bare and not re.search(r"\d\.|\b(real|float|double|avg|total)\b", bare, re.IGNORECASE):
         yield "In SQLite, whole numbers divide to a whole number: 7 / 2 is 3. For the fraction, write 1.0 * a / b."
+    yield from near_misses(
+        sql, [each for name, sheet in names.items() for each in sheet.columns if (fold(name), each.name) in used]
+    )
     for name, sheet in names.items():
         read = {column for table, column in used if table == fold(name)}
         if read:
@@ -266,19 +277,23 @@ def _shown(value: object) -> str:
 
 
 def _schema(name: str, sheet: Sheet) -> str:
-    columns = ", ".join(f"{_quoted(column.name)} {column.kind}{_labels(column)}" for column in sheet.columns)
-    return f"Table {_quoted(name)}, {len(sheet.table.rows)} rows: {columns}."
+    columns = ", ".join(f"{quoted(column.name)} {column.kind}{_labels(column)}" for column in sheet.columns)
+    return f"Table {quoted(name)}, {len(sheet.table.rows)} rows: {columns}."
 
 
 def _labels(column: Column) -> str:
-    """Where a column has only a few, since a filter must spell them as the file does."""
-    values = [value for value in dict.fromkeys(column.values) if value is not None] if column.kind == "text" else []
-    text = ", ".join(map(str, values[: MOST_LABELS + 1]))
-    repeated = len(values) <= min(MOST_LABELS, len(column.values) - 1)
-    return f" ({text})" if values and repeated and len(text) <= 20 * MOST_LABELS else ""
+    """What a filter must spell as the file does."""
+    values = [str(each) for each in dict.fromkeys(column.values) if each is not None] if column.kind != "number" else []
+    if not values:
+        return ""
+    if column.kind == "date":
+        return f" ({min(values)} to {max(values)})"
+    if len(values) <= MOST_LABELS and len(text := ", ".join(values)) <= 20 * MOST_LABELS:
+        return f" ({text})"
+    return f" (such as {values[0][:40]})"
 
 
-def _describe(name: str, sheet: Sheet) -> str:
+def _describe(name: str, sheet: Sheet, room: int) -> str:
     above = " ".join(show(cell) for row in sheet.table.above for cell in row.filled)[:200]
     rows = zip(*(column.values[:2] for column in sheet.columns), strict=True)
     sample = [
@@ -289,7 +304,8 @@ def _describe(name: str, sheet: Sheet) -> str:
         f'Column "{each.name}": {said}' for each in sheet.columns if (said := each.doubt or each.note or each.tidied)
     ]
     lines = [_schema(name, sheet), f"Above it: {above}" if above else "", *notes, *_cautions(sheet)]
-    return "\n".join([*filter(None, lines), "", *sample])
+    # A model with little room is a small one, and would answer from these rows as if they were all.
+    return "\n".join([*filter(None, lines), *(["", *sample] if room >= PIECE_BYTES else [])])
 
 
 def _explain(error: Exception, sheets: list[Sheet]) -> str:

@@ -24,6 +24,7 @@ from tables.grids import UnreadableError
 from tables.places import name_of
 
 LEAST_PASSAGES, MOST_PASSAGES = 5, 12
+FEW_PASSAGES = 3  # For a model with less than the usual room, which takes seconds to read each.
 MOST_REFERRING = 4
 MOST_NAMED = 3
 _CLAUSE = re.compile(r"(?m)^[#* ]*(\d{1,3}(?:\.\d{1,3})+(?![\d%])|第[\d一二三四五六七八九十百零]{1,8}条)")
@@ -52,7 +53,7 @@ def _search(places: Sequence[Path], query: str, room: int) -> Answer:
     make_room()
     for place in places:
         shelves.add(place)
-    most = min(max(room // 2000, LEAST_PASSAGES), MOST_PASSAGES)
+    most = min(max(room // 2000, LEAST_PASSAGES), MOST_PASSAGES) if room >= PIECE_BYTES else FEW_PASSAGES
     hits = _current_hits(shelves, terms, most * 2)
     single = places[0] if len(places) == 1 and places[0].is_file() else None
     notes += [*shelves.notes, *_unread(shelves, terms, single)]

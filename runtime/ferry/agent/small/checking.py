@@ -11,8 +11,17 @@ from ferry.i18n import joined, t
 from ferry.store.events import AssistantSaid, Call, CallEnded, Event, UserAdded, UserSaid
 from ferry.tools.tool import Tool
 
-Kind = Literal["repeat", "date", "overwrite", "unqueried", "failure", "absent", "figures", "unread"]
+Kind = Literal["repeat", "date", "overwrite", "unqueried", "empty", "failure", "absent", "claim", "figures", "unread"]
 _NAMED_FIGURES = 5
+_QUERY_IT = "You have seen only the table's columns. Query it."
+_ONLY_LOOK = {"calculate", "working_days", "date_after", "days_between", "get_current_time", "time_in_zone"}
+_ONLY_LOOK |= {"convert_time", "search", "read", "read_text_file", "list_directory", "query"}
+_DONE = "saved|sent|emailed|added|updated|created|renamed|moved|deleted|removed|booked|ordered|scheduled"
+_CLAIM = re.compile(
+    rf"(?i)\bI(?:'ve| have| just)* (?:{_DONE})\b|\bI(?:'ll| will) (?:now )?(?:send|email|book|order|save)\b"
+    r"|已经?(?:[为帮给][您你]|[将把][^，。]{1,30})?(?:保存|存为|存成|写入|发送|添加|更新|创建|修改|改为|改成|删除|预订|订好)"
+)
+_NO_ROW = re.compile(r"\[(?:No row matches|No cell holds)|\| ?NULL ?\|\s*$")
 _YEAR = re.compile(r"(?<!\d)(20\d\d)(?=-\d|, ?\d)")
 
 
@@ -47,6 +56,8 @@ class Work:
                 break
         if any(year not in "\n".join(self._said) for year in _YEAR.findall(str(call.arguments))) and self._today:
             yield Doubt("date", f"Today is {self._today}.")
+        if self._unqueried and self._role(call) == "calculate" and unsupported(str(call.arguments), self._said):
+            yield Doubt("unqueried", _QUERY_IT, must_call=True)
         if self._loses_lines(call):
             yield Doubt("overwrite", "write_file would wipe out what the file holds. To change it, use edit_file.")
         if self._has_figures and (figures := unsupported(self._written(call), self._sources)):
@@ -61,14 +72,24 @@ class Work:
                 t("The last step failed, so I could not finish this."),
                 must_call=not self.absent,
             )
-        queries = [call for call, _ in self.steps if self._role(call) == "query"]
-        if queries and len(queries) == len(self.steps) and not any(call.arguments.get("sql") for call in queries):
-            yield Doubt("unqueried", "You have seen only the table's first rows. Query it.", must_call=True)
+        if self._unqueried:
+            yield Doubt("unqueried", _QUERY_IT, must_call=True)
+        if last and result and self._role(last) == "query" and _NO_ROW.search(result.text):
+            yield Doubt(
+                "empty", "No row was found. Spell each value as the table does, and query again.", must_call=True
+            )
         if self.absent:
             yield Doubt(
                 "absent",
                 f"There is no file {self.absent[0]}. If you are asked to make it, do so now. If not, say so.",
                 t("There is no file {names}: I could not read it, and did not write it.", names=_listed(self.absent)),
+            )
+        claim = _CLAIM.search(text)
+        if claim and not self._has_acted and claim[0] not in "\n".join(self._said):
+            yield Doubt(
+                "claim",
+                "You have not done that. Do it with a tool if you have one. If not, say that you cannot.",
+                t("No file was changed, and nothing was sent."),
             )
         written = [self._written(call) for call, result in self.steps if result.status == "ok" and self._has_figures]
         if figures := unsupported("\n".join([text, *written]), self._sources):
@@ -80,6 +101,19 @@ class Work:
             )
         if unread := self._unread():
             yield Doubt("unread", said=t("I read only part of {names}.", names=_listed(unread)))
+
+    @property
+    def _unqueried(self) -> bool:
+        """Whether all that it has seen is the columns of tables."""
+        seen = [(call, result) for call, result in self.steps if result.status == "ok"]
+        return bool(seen) and all(self._role(call) == "query" and not call.arguments.get("sql") for call, _ in seen)
+
+    @property
+    def _has_acted(self) -> bool:
+        """Also in an earlier task, which the user may be asking about."""
+        results = {event.call: event for event in self.events if event.type == "result" and event.status == "ok"}
+        calls = (call for event in self.events if event.type == "assistant" for call in event.calls)
+        return any(results[c.id].files or self._role(c) not in _ONLY_LOOK for c in calls if c.id in results)
 
     @cached_property
     def _has_figures(self) -> bool:

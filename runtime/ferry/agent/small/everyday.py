@@ -20,9 +20,18 @@ EVERYDAY = {
     "working_days": Usage(
         "Count the working days from one date to another.", ("start", "end"), {"holidays": "only if the user names any"}
     ),
+    "date_after": Usage(
+        "The date and weekday so long after a date.", ("start",), {"days": "", "weeks": "", "months": ""}
+    ),
+    "days_between": Usage("Count the calendar days from one date to another.", ("start", "end")),
     "get_current_time": Usage("The date and time now, in an IANA time zone.", ("timezone",)),
+    "time_in_zone": Usage(
+        "Convert a 24-hour time between IANA time zones.", ("when", "source_timezone", "target_timezone")
+    ),
     "convert_time": Usage(
-        "Convert a 24-hour time between IANA time zones.", ("source_timezone", "time", "target_timezone")
+        "Convert a time, as HH:MM, between IANA time zones.",
+        ("source_timezone", "time", "target_timezone"),
+        unless="time_in_zone",
     ),
     "search": Usage("Find a fact in the user's and the company's files.", ("query",), {"file": ""}),
     "read": Usage('Read a file, or list a folder, such as ".".', ("file",), {"start": ""}),
@@ -39,7 +48,7 @@ EVERYDAY = {
     "create_directory": Usage("Create a folder.", ("path",)),
     "create": Usage("Make a .docx or .pptx file from Markdown.", ("text", "save_as")),
     "chart": Usage("Draw a chart of a table file.", ("table",), {"kind": "", "labels": "", "values": ""}),
-    "python": Usage("Run Python and print the result, for dates and for what no other tool does.", ("code",)),
+    "python": Usage("Run Python and print the result, for what no other tool does.", ("code",)),
 }
 
 

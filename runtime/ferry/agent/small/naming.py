@@ -1,10 +1,12 @@
 """The files that a request names."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from ferry.agent import wording
+from ferry.matching.words import terms
 from ferry.store.events import UserSaid
 from ferry.store.workspaces.workspace import WorkspaceFile
 
@@ -27,6 +29,15 @@ def named_files(asked: UserSaid, files: Iterable[WorkspaceFile]) -> list[Workspa
                 text, count = re.subn(rf"(?<![a-z\d]){re.escape(name)}(?![a-z\d]|\.[a-z])", " ", text)
                 found += [file] if count and file not in found else []
     return found
+
+
+def hinted_files(request: str, files: Sequence[WorkspaceFile], named: Sequence[WorkspaceFile]) -> list[str]:
+    """Those whose name has a word of the request that no other file's has: "the rota" is rota_week15.csv."""
+    asked = {term for term in terms(request[:_LONGEST_REQUEST]) if len(term) > 1 and not term.isdigit()}
+    shared = {file.path: asked.intersection(terms(PurePosixPath(file.path).stem)) for file in files}
+    holders = Counter(term for words in shared.values() for term in words)
+    known = {file.path for file in named}
+    return [path for path, words in shared.items() if path not in known and any(holders[each] == 1 for each in words)]
 
 
 def absent_files(request: str, files: Iterable[WorkspaceFile]) -> list[str]:

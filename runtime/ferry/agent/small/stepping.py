@@ -8,12 +8,10 @@ from ferry.agent.choosing import Choice, Chooser
 from ferry.agent.fitting import Closing
 from ferry.agent.small.checking import Doubt, Kind, Work
 from ferry.agent.small.everyday import everyday_tools
-from ferry.agent.small.looking_up import indexed_folders, search_if_near
-from ferry.agent.small.naming import absent_files, named_files
-from ferry.agent.small.opening import opening_calls
-from ferry.i18n import Reader, language_of_text, sentences, t
-from ferry.sandbox.spec import WORKSPACE
-from ferry.store.events import AssistantSaid, Call, CallEnded, Delta, Offered, SkillActivated, UserSaid
+from ferry.agent.small.naming import absent_files
+from ferry.agent.small.opening import Opener
+from ferry.i18n import Reader, language_of_text, sentences
+from ferry.store.events import AssistantSaid, Call, CallEnded, Delta, UserSaid
 from ferry.store.journal import Journal
 from ferry.store.workspaces.workspace import WorkspaceFile
 from ferry.tools.tool import CallContext
@@ -34,31 +32,17 @@ class Stepper:
     _tried: set[Kind] = field(default_factory=set)  # Each kind of doubt is worth one more try.
 
     async def first_calls(self) -> list[Call]:
-        """Those that open what the request names, or that search an indexed folder which seems to answer it."""
-        choice, asked, context = self.choice(), self.journal.of_task(UserSaid)[0], self.context()
+        """Those that Ferry makes before the model is asked."""
+        choice = self.choice()
         await choice.begin()
-        if self.asker.budget.profile.steered and (files := await self._named()):
-            skills = choice.skills()
-            active = [skills[each.name] for each in self.journal.of_task(SkillActivated) if each.name in skills]
-            # A skill's own script opens the file.
-            if any(skill.script_tools for skill in active):
-                return []
-            free = [tool for tool in choice.general() if choice.runs_freely(tool)]
-            return await opening_calls(
-                asked.text, files, everyday_tools(free), self.chooser.matcher, whole=bool(active)
-            )
-        if asked.files or self.journal.of_task(SkillActivated):
-            return []
-        return await self._search(indexed_folders(self.chooser.settings, context.caller))
+        opener = Opener(self.chooser, self.journal, choice, self.context())
+        steered = self.asker.budget.profile.steered
+        return await (opener.calls(await self._files()) if steered else opener.search_of_folders())
 
     async def reply(self, shown: Sequence[str]) -> AssistantSaid:
         journal, work = self.journal, await self._work()
         given_up = sum(result.status != "ok" for _, result in work.steps[-_MOST_FAILURES:]) == _MOST_FAILURES
         reply = await self.asker.reply(shown, _GIVE_UP if given_up else None)
-        if not (reply.calls or work.steps or journal.draft() or journal.of_task(SkillActivated)):
-            # It has answered from nothing, and the user's files may know better.
-            if await self._files() and (calls := await self._search([str(WORKSPACE)])):
-                return reply.model_copy(update={"text": "", "calls": tuple(calls)})
         doubts = await self._doubts(work, reply)
         # What the user has begun to read is not taken back.
         while not (given_up or journal.draft()) and (closing := self._closing_for(doubts)):
@@ -101,13 +85,3 @@ class Stepper:
     async def _files(self) -> list[WorkspaceFile]:
         workspace = self.chooser.workspaces.of(self.journal.user)
         return await workspace.run(workspace.files)
-
-    async def _named(self) -> list[WorkspaceFile]:
-        asked, files = self.journal.of_task(UserSaid)[0], await self._files()
-        return await in_thread(self.journal.user, lambda: named_files(asked, files))
-
-    async def _search(self, places: Sequence[str]) -> list[Call]:
-        if not (call := await search_if_near(self.chooser, self.journal, self.choice(), self.context(), places)):
-            return []
-        self.journal.append(Offered(tools=(call.tool,), reason=t("a file is near the request")))
-        return [call]

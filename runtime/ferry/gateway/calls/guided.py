@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ferry.gateway.calls.dialects import Dialect
+from ferry.gateway.calls.dialects import plain_turns
 from ferry.gateway.calls.schemas import calls_schema, simplified_tool
 from ferry.gateway.chat import ChatRequest, Message
 from ferry.gateway.wire import Pieces, Wire
@@ -11,9 +11,8 @@ _CALL_NOW = 'Call the tool now, with nothing but this JSON: {"tool_calls": [{"na
 
 
 class Guided:
-    def __init__(self, wire: Wire, dialect: Dialect) -> None:
+    def __init__(self, wire: Wire) -> None:
         self._wire = wire
-        self._dialect = dialect
 
     def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
         if not request.tools or request.tool_choice == "none":
@@ -24,10 +23,7 @@ class Guided:
             messages = (*request.messages, Message("user", _CALL_NOW))
             return self._send(replace(request, messages=messages, response_schema=schema), probe)
         # A grammar for the answer would rule out a call.
-        return self._call_or_answer(replace(request, response_schema=None), probe)
-
-    def _call_or_answer(self, request: ChatRequest, probe: bool) -> Pieces:
-        return self._send(request, probe)
+        return self._send(replace(request, response_schema=None), probe)
 
     def _send(self, request: ChatRequest, probe: bool) -> Pieces:
-        return self._wire.stream(replace(request, messages=self._dialect.render(request), tools=()), probe=probe)
+        return self._wire.stream(replace(request, messages=plain_turns(request), tools=()), probe=probe)

@@ -26,7 +26,8 @@ DEVICE_LOST = b"decode() failed: vk::"
 # While it serves. One crash may be chance, but a crash while it loads is not tried again.
 MOST_CRASHES = 2
 _DEVICE = re.compile(r"^  ((?:CUDA|Vulkan)\d+): (.*) \((\d+) MiB, (\d+) MiB free\)$", re.MULTILINE)
-_CHATTER = re.compile(r"^[\d.]+ [DI] .*\n", re.MULTILINE)
+# The engine's lines of no interest, and the stamp of each other line.
+_CHATTER = re.compile(r"^[\d.]+ (?:[DI] .*\n|[WE] )", re.MULTILINE)
 
 
 @dataclass(frozen=True)

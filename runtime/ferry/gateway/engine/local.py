@@ -66,6 +66,7 @@ class LocalRoute(Route):
         self._parking = 0
         self._cpu_slots = settings.parallel
         self._rules: Message | None = None
+        self._warmed: str | None = None
         self._known_start = 0
         self._counts: dict[int, int] = {}
 
@@ -121,11 +122,14 @@ class LocalRoute(Route):
         await self.wait()
         request = prepared(request, self.control, vision=False)
         self._rules = request.messages[0]
-        async with self.queue.slot(""):
-            prefix = shared_prefix(await self._prompt(request), request)
-            async with aclosing(self._slots.run("", prefix, prefix)) as reading:
-                async for _ in reading:
-                    pass
+        prefix = shared_prefix(await self._prompt(request), request)
+        # It would take a conversation's slot for nothing.
+        if prefix == self._warmed:
+            return
+        async with self.queue.slot(""), aclosing(self._slots.run("", prefix, prefix)) as reading:
+            async for _ in reading:
+                pass
+        self._warmed = prefix
 
     @asynccontextmanager
     async def opened(self, request: ChatRequest) -> AsyncIterator[Wire]:

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 
+from ferry.gateway.calls.dialects import alternating
 from ferry.gateway.chat import ChatRequest, Message, ToolSpec
 from ferry.gateway.steering.signatures import ANSWER, short_names, signature
 from ferry.gateway.wire import Json
@@ -44,8 +45,7 @@ class Steps:
         rules.append(self._listed("Your tools", [tool for tool in request.tools if tool.name not in later]))
         said = [message for message in request.messages if message.role != "system"]
         examples = self._rendered(request.examples, reminding=False)
-        turns = [Message("system", _paragraphs(*rules)), *examples, *self._rendered(said, reminding=True)]
-        return tuple(_joined(list(same)) for _, same in groupby(turns, lambda turn: turn.role))
+        return alternating([Message("system", _paragraphs(*rules)), *examples, *self._rendered(said, reminding=True)])
 
     def schema(self) -> Json:
         request = self._request
@@ -95,8 +95,3 @@ def _only(key: str, value: Json) -> Json:
 
 def _paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
-
-
-def _joined(turns: list[Message]) -> Message:
-    images = tuple(image for turn in turns for image in turn.images)
-    return Message(turns[0].role, _paragraphs(*(turn.content for turn in turns)), images=images)

@@ -9,6 +9,9 @@ function known() {
   return {
     calculate: [t("Calculate"), "expression"],
     working_days: [t("Count working days")],
+    date_after: [t("Work out a date")],
+    days_between: [t("Count days")],
+    time_in_zone: [t("Convert a time"), "when"],
     find_tools: [t("Look for a tool"), "query"],
     use_skill: [t("Choose a skill"), "name"],
     search_history: [t("Look back in this conversation"), "query"],

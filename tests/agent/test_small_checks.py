@@ -1,0 +1,63 @@
+"""What Ferry reads out of a request, and out of a small model's answer, by itself."""
+
+import pytest
+
+from ferry.agent.small.figures import unsupported
+from ferry.agent.small.naming import absent_files, hinted_files, named_files
+from ferry.store.events import UserSaid
+from ferry.store.workspaces.workspace import WorkspaceFile
+
+PATHS = ("sales.csv", "sales 2025.csv", "hr/Leave_Policy.docx", "rota_week15.csv", "值班表.xlsx", "a.txt")
+FILES = [WorkspaceFile(path=path, size=1, modified=0) for path in PATHS]
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("total of SALES.CSV?", ["sales.csv"]),
+        ("total of sales 2025.csv?", ["sales 2025.csv"]),
+        ("what does the leave policy say", ["hr/Leave_Policy.docx"]),
+        ("看下值班表里谁周一", ["值班表.xlsx"]),
+        ("is a wholesales.csv a file?", []),
+        ("open sales.xlsx", []),
+    ],
+)
+def test_a_file_is_named_as_people_name_it(text, named):
+    assert [file.path for file in named_files(UserSaid(text=text), FILES)] == named
+
+
+@pytest.mark.parametrize(
+    ("text", "hinted"),
+    [("who is on the rota?", ["rota_week15.csv"]), ("周一谁值班", ["值班表.xlsx"]), ("how were sales in 2025", [])],
+)
+def test_a_word_that_only_one_name_has_is_a_hint(text, hinted):
+    assert hinted_files(text, FILES, []) == hinted
+
+
+@pytest.mark.parametrize(
+    ("text", "absent"),
+    [
+        ("sum sales.csv into total.txt", ["total.txt"]),
+        ("打开值班表.xlsx", []),
+        ("see sales 2025.csv, http://wiki.corp.example/x.pdf or ann@corp.example, e.g. in Node.js", []),
+        ("read oldsales.csv", ["oldsales.csv"]),
+    ],
+)
+def test_names_that_no_file_has(text, absent):
+    assert absent_files(text, FILES) == absent
+
+
+@pytest.mark.parametrize(
+    ("answer", "source", "doubted"),
+    [
+        ("It is 1,234.50.", "1234.5", []),
+        ("About 294.1", "294.0833", []),
+        ("共 93.51 万元", "935100", []),
+        ("That is 12.5%.", "0.125", []),
+        ("Ring 4410.", "Ann,4401,17", ["4410"]),
+        ("There are 17, in 3 rooms.", "Ann,4401,17", []),
+        ("```\nx = 500\n```", "", []),
+    ],
+)
+def test_a_figure_needs_a_source_however_it_is_spelt(answer, source, doubted):
+    assert unsupported(answer, [source]) == doubted

@@ -1,0 +1,125 @@
+"""A steered model's task, on the starter's real servers."""
+
+import json
+
+import pytest
+
+from ferry.service.wiring import open_service
+from tests.talking import ask, text_of
+
+SALES = b"City,Net amount\nOslo,120\nBergen,300\nOslo,45\n"
+
+
+@pytest.fixture
+def site(site, model):
+    site.only("documents", "files")
+    site.use(model, model="tiny:3b", tool_calls="auto", context=8192)
+    site.settings('[users.admin]\nallow = ["*"]')
+    return site
+
+
+@pytest.fixture
+def workspace(service):
+    return service.workspaces.of("admin")
+
+
+def steps(model, *each):
+    """A text is an answer."""
+    for step in each:
+        model.say(json.dumps({"answer": step} if isinstance(step, str) else step))
+
+
+def last_turn(request):
+    return request["messages"][-1]["content"]
+
+
+def tools_of(report):
+    return [call.tool.rpartition("__")[2] for call in report.calls]
+
+
+def sql(text):
+    return {"query": {"file": "sales.csv", "sql": text}}
+
+
+async def test_a_named_file_is_opened_through_the_gate_before_the_model_is_asked(service, model, workspace):
+    workspace.save("notes/Door Codes.txt", b"Back door: 4821")
+    steps(model, "It is 4821.")
+    report = await ask(service, "back door? its in door codes")
+    assert (report.answer, tools_of(report)) == ("It is 4821.", ["read"])
+    assert "Back door: 4821" in last_turn(model.requests[0])
+
+
+async def test_a_file_is_not_opened_with_a_tool_that_must_ask(site, model):
+    site.settings('[servers.documents]\nallow = []\nask = ["*"]\n[servers.files]\nallow = []\nask = ["*"]')
+    steps(model, "I do not know.")
+    async with open_service(site.layout) as service:
+        report = await ask(service, "back door?", files={"doors.txt": b"Back door: 4821"})
+    assert not report.calls and "4821" not in text_of(model.requests[0])
+
+
+async def test_requests_share_their_rules_and_examples(service, model):
+    steps(model, "Hello.", "你好。")
+    await ask(service, "Hi")
+    await ask(service, "你好")
+    first, second = (request["messages"] for request in model.requests)
+    assert first[:-1] == second[:-1] and len(first) > 10
+
+
+async def test_an_answer_from_a_tables_columns_alone_is_taken_back(service, model):
+    steps(model, "Oslo sold 500.", sql("SELECT sum(Net amount) FROM data WHERE City = 'Oslo'"), "Oslo sold 165.")
+    report = await ask(service, "How much did Oslo sell?", files={"sales.csv": SALES})
+    assert (report.answer, report.remarks) == ("Oslo sold 165.", [])
+    assert '"answer"' not in json.dumps(model.requests[1]["response_format"])
+
+
+async def test_a_query_that_finds_no_row_is_made_again(service, model):
+    total = "SELECT sum([Net amount]) FROM data WHERE City = "
+    steps(model, sql(total + "'Bergn'"), "Nothing.", sql(total + "'Bergen'"), "300.")
+    report = await ask(service, "How much did Bergn sell?", files={"sales.csv": SALES})
+    assert report.answer == "300." and "'Bergen'" in last_turn(model.requests[2])
+
+
+async def test_a_figure_worked_out_in_its_head_is_worked_out_with_a_tool(service, model):
+    steps(model, "It is 6,703.", {"calculate": {"expression": "137 * 49"}}, "It is 6,713.")
+    assert (await ask(service, "137 x 49")).answer == "It is 6,713."
+
+
+@pytest.mark.parametrize(("text", "caveat"), [("Ann's number?", "could not confirm"), ("安的电话？", "未能")])
+async def test_a_figure_that_stays_without_a_source_is_said_to_be_so(service, model, text, caveat):
+    model.always(lambda _: json.dumps({"answer": "5550123。"}))
+    said, doubt = (await ask(service, text)).answer.split("\n\n")
+    assert said == "5550123。" and caveat in doubt and "5550123" in doubt
+
+
+async def test_a_file_that_was_asked_for_is_written_or_said_not_to_be(service, model, workspace):
+    steps(model, "Here you are: hello", {"write_file": {"path": "hi.txt", "content": "hello"}}, "Saved.")
+    assert (await ask(service, "put hello in hi.txt")).answer == "Saved."
+    assert (workspace.folder / "hi.txt").read_text() == "hello"
+    model.always(lambda _: json.dumps({"answer": "Done."}))
+    assert "There is no file bye.txt" in (await ask(service, "put bye in bye.txt")).answer
+
+
+async def test_a_claim_to_have_sent_something_is_corrected(service, model):
+    model.always(lambda _: json.dumps({"answer": "I have sent the mail to Ann."}))
+    assert (await ask(service, "mail Ann that I am late")).answer.endswith("nothing was sent.")
+
+
+async def test_adding_to_a_file_does_not_wipe_it(service, model, workspace):
+    workspace.save("jobs.txt", b"oil the winch\n")
+    edit = {"path": "jobs.txt", "edits": [{"oldText": "oil the winch", "newText": "oil the winch\npaint"}]}
+    steps(model, {"write_file": {"path": "jobs.txt", "content": "paint"}}, {"edit_file": edit}, "I added it.")
+    assert (await ask(service, "add paint to jobs.txt")).answer == "I added it."
+    assert (workspace.folder / "jobs.txt").read_text() == "oil the winch\npaint\n"
+
+
+async def test_a_model_that_repeats_itself_is_made_to_answer(service, model):
+    call = {"calculate": {"expression": "20 + 22"}}
+    steps(model, call, call, call, "42")
+    report = await ask(service, "20 + 22")
+    assert (report.answer, tools_of(report)) == ("42", ["calculate"])
+
+
+async def test_after_three_failures_it_stops_and_says_so(service, model):
+    steps(model, *(sql(f"SELECT {name} FROM data") for name in "abc"), "All is well.")
+    report = await ask(service, "Total?", files={"sales.csv": SALES})
+    assert report.status == "done" and "could not finish" in report.answer
