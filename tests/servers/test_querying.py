@@ -90,7 +90,9 @@ def test_sheets_are_tables_that_can_be_listed_and_joined(workspace):
         orders=[["who", "total", "day"], ["li", 10, date(2026, 1, 2)], ["li", None, date(2026, 1, 3)]],
         **{"team list": [["who", "team"], ["Li", "east"]]},
     )
-    assert 'Table "orders", 2 rows: "who" text, "total" number, "day" date.' in answer(query("b.xlsx"))
+    assert 'Table "orders", 2 rows: "who" text (li), "total" number, "day" date (2026-01-02 to' in answer(
+        query("b.xlsx")
+    )
     assert "| east | 10 |" in answer(
         query("b.xlsx", 'SELECT team, sum(total) FROM orders JOIN "team list" USING (who)')
     )

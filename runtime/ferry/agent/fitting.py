@@ -35,6 +35,7 @@ class Closing:
 
     text: str
     tool_choice: Literal["auto", "none", "required"] = "none"
+    barred: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -139,12 +140,13 @@ class Fitter:
         prompt = render(events, cuts, profile, self.choice.system_prompt(client), self.images, self.budget.route.model)
         if closing and profile.steered:
             # It joins the turn before. A filler between the two would stand as the model's own answer.
-            prompt.messages.append(Message("user", closing.text))
+            prompt.messages += [Message("user", closing.text)] if closing.text else []
         elif closing:
             add_turn(prompt.messages, Message("user", closing.text))
         request = replace(
             self.choice.request(prompt.messages, prompt.tools),
             tool_choice=closing.tool_choice if closing and prompt.tools else "none" if closing else "auto",
+            barred=closing.barred if closing else frozenset(),
             temperature=profile.temperature if self.temperature is None else self.temperature,
             user=self.journal.user,
             conversation=self.journal.id,

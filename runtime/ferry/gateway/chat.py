@@ -61,6 +61,8 @@ class ChatRequest:
     tools: tuple[ToolSpec, ...] = ()
     examples: tuple[Message, ...] = field(default=(), kw_only=True)  # Worked ones, which a steered model reads first.
     tool_choice: Literal["auto", "none", "required"] = "auto"
+    # Each TOOL or TOOL.ARGUMENT that a steered model's grammar rules out now. The prompt keeps them, for its cache.
+    barred: frozenset[str] = field(default=frozenset(), kw_only=True)
     parallel_calls: bool = True
     strict_calls: bool = False  # For a caller that validates nothing itself: the model redoes a call that does not fit.
     response_schema: dict[str, Any] | None = None

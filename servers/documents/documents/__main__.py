@@ -110,6 +110,7 @@ def query(
     sql: Annotated[str, Field(description="Such as SELECT count(*) FROM data")] = "",
     date_order: Order | None = None,
     save_as: Annotated[str, Field(description="Only if a file is wanted: NAME.xlsx")] = "",
+    about: Annotated[str, Field(description="Without sql: words whose rows to show")] = "",
     context: Context | None = None,
 ) -> CallToolResult:
     """Count, sum or filter the rows of an Excel or CSV file with SQLite. Without sql, list its columns. 查询表格。"""
@@ -121,7 +122,7 @@ def query(
             text, content = querying.query_to_workbook(path, sql, date_order, _room(context), PurePath(name).stem)
             made = Made(name, content)
         else:
-            text = querying.query(path, sql, date_order, _room(context))
+            text = querying.query(path, sql, date_order, _room(context), about)
         files = [path, *querying.joined_files(sql)]
         return Answer(text, [Quote(each, "a query", text) for each in files if sql], files, made=made)
 

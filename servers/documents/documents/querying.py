@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
+from documents.mentions import mentioned_rows
 from documents.model import markdown_header, markdown_row
 from documents.reading import PIECE_BYTES
 from documents.spelling import QUOTED, near_misses, quoted, with_names_quoted
@@ -44,7 +45,11 @@ class Sheet:
     hidden: bool
 
 
-def query(path: Path, sql: str, date_order: Order | None, room: int = PIECE_BYTES) -> str:
+def query(path: Path, sql: str, date_order: Order | None, room: int = PIECE_BYTES, about: str = "") -> str:
+    if not _unfenced(sql):
+        status = path.stat()
+        sheets = _named(_sheets(path, status.st_ctime_ns, status.st_size, date_order))
+        return "\n\n".join(_describe(name, sheet, room, about) for name, sheet in sheets.items())
     return _query(path, sql, date_order, room, None)[0]
 
 
@@ -58,9 +63,7 @@ def query_to_workbook(path: Path, sql: str, date_order: Order | None, room: int,
 def _query(path: Path, sql: str, date_order: Order | None, room: int, to_sheet: str | None) -> tuple[str, bytes]:
     status = path.stat()
     sheets = _sheets(path, status.st_ctime_ns, status.st_size, date_order)
-    sql = re.sub(r"^```\w*\s|```$", "", sql.strip()).strip()
-    if not sql and to_sheet is None:
-        return "\n\n".join(_describe(name, sheet, room) for name, sheet in _named(sheets).items()), b""
+    sql = _unfenced(sql)
     with closing(sqlite3.connect(":memory:")) as database:
         names = _named(sheets) | _aliases(sheets, path, sql)
         names |= _of_other_files(sql, names, date_order)
@@ -86,6 +89,10 @@ def _query(path: Path, sql: str, date_order: Order | None, room: int, to_sheet: 
             return "\n\n".join([text, *(f"[{note}]" for note in notes)]), content
         except (sqlite3.Error, MemoryError) as error:
             raise UnreadableError(_explain(error, sheets)) from error
+
+
+def _unfenced(sql: str) -> str:
+    return re.sub(r"^```\w*\s|```$", "", sql.strip()).strip()
 
 
 def _execute(database: sqlite3.Connection, sql: str, names: dict[str, Sheet]) -> tuple[sqlite3.Cursor, str]:
@@ -293,19 +300,24 @@ def _labels(column: Column) -> str:
     return f" (such as {values[0][:40]})"
 
 
-def _describe(name: str, sheet: Sheet, room: int) -> str:
+def _describe(name: str, sheet: Sheet, room: int, about: str) -> str:
     above = " ".join(show(cell) for row in sheet.table.above for cell in row.filled)[:200]
-    rows = zip(*(column.values[:2] for column in sheet.columns), strict=True)
-    sample = [
-        markdown_header(sheet.table.columns),
-        *(markdown_row(_shown(value)[:40] for value in row) for row in rows),
-    ]
     notes = [
         f'Column "{each.name}": {said}' for each in sheet.columns if (said := each.doubt or each.note or each.tidied)
     ]
     lines = [_schema(name, sheet), f"Above it: {above}" if above else "", *notes, *_cautions(sheet)]
-    # A model with little room is a small one, and would answer from these rows as if they were all.
-    return "\n".join([*filter(None, lines), *(["", *sample] if room >= PIECE_BYTES else [])])
+    labels, rows = mentioned_rows(sheet.columns, about)
+    if rows:
+        which = " and ".join(f"{quoted(column)} {' or '.join(each)}" for column, each in labels.items())
+        lead = f"Only the rows with {which}:"
+    elif room >= PIECE_BYTES:  # With less it is a small model, which would take the first rows for all.
+        lead, rows = "", list(range(min(2, len(sheet.table.rows))))
+    else:
+        return "\n".join(filter(None, lines))
+    shown = (
+        markdown_row(_shown(column.values[row])[: 200 if lead else 40] for column in sheet.columns) for row in rows
+    )
+    return "\n".join([*filter(None, lines), lead, markdown_header(sheet.table.columns), *shown])
 
 
 def _explain(error: Exception, sheets: list[Sheet]) -> str:

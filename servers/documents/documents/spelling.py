@@ -10,6 +10,9 @@ from tables.labels import fold
 
 QUOTED = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`|\[[^]]*\]|/\*.*?\*/""")
 _COMPARED = re.compile(r"(?i)(?:(?<![<>!])=|\bIN\s*\()\s*((?:'[^']*'[\s,]*)+)")
+_WORD = "SELECT|DISTINCT|FROM|WHERE|GROUP|ORDER|BY|HAVING|LIMIT|AND|OR|AS|ON|IN|LIKE|DESC|ASC"
+# A keyword with no space between it and a Chinese name.
+_GLUED = re.compile(rf"({QUOTED.pattern})|(?a:\b(?:{_WORD})(?=[^\0-\x7f])|(?<=[^\0-\x7f])(?:{_WORD})\b)")
 _MOST_COMPARED = 2000  # Labels of one column.
 _MOST_SOUGHT = 8
 _MOST_NAMES = 200
@@ -20,7 +23,8 @@ def quoted(name: str) -> str:
 
 
 def with_names_quoted(sql: str, names: Iterable[str]) -> str:
-    """For a name with spaces or signs that was written bare, or with underscores in their place."""
+    """For a name with spaces or signs that was written bare, with underscores, or against a keyword."""
+    sql = _GLUED.sub(lambda found: found[1] or f" {found[0]} ", sql)
     awkward = [name for name in names if not (name.isascii() and name.isidentifier()) and not name.isalpha()]
     for name in sorted(awkward[:_MOST_NAMES], key=len, reverse=True):
         words = re.findall(r"[^\W_]+", name)

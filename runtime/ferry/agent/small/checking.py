@@ -14,8 +14,24 @@ from ferry.tools.tool import Tool
 Kind = Literal["repeat", "date", "overwrite", "unqueried", "empty", "failure", "absent", "claim", "figures", "unread"]
 _NAMED_FIGURES = 5
 _QUERY_IT = "You have seen only the table's columns. Query it."
-_ONLY_LOOK = {"calculate", "working_days", "date_after", "days_between", "get_current_time", "time_in_zone"}
-_ONLY_LOOK |= {"convert_time", "search", "read", "read_text_file", "list_directory", "query"}
+_LOOKING = {"search", "read", "read_text_file", "list_directory", "query"}
+_RECKONING = {
+    "calculate",
+    "working_days",
+    "date_after",
+    "days_between",
+    "get_current_time",
+    "time_in_zone",
+    "convert_time",
+}
+_TABLE = re.compile(r"(?i)\.(?:[ct]sv|xls[xmb]?|ods|et)(?![a-z])")
+_WORKBOOK = re.compile(r"(?i)xlsx|excel|spreadsheet|workbook|export|表格|工作簿|导出")
+_WORKING = re.compile(
+    r"(?i)work|business|week ?(?:day|end)|mon\w* ?(?:-|to) ?fri|leave|holiday|office|工作日|[班假]|周末|出勤"
+)
+_DAYS_OFF = re.compile(r"(?i)holiday|\boff\b|closed|except|exclud|not count|apart from|minus|[假休节除]|不算")
+_RENAMING = re.compile(r"(?i)\brenam|\bmove \S+\.[a-z]|重命名|改名|更名")
+_MOST_LOOKS = 4
 _DONE = "saved|sent|emailed|added|updated|created|renamed|moved|deleted|removed|booked|ordered|scheduled"
 _CLAIM = re.compile(
     rf"(?i)\bI(?:'ve| have| just)* (?:{_DONE})\b|\bI(?:'ll| will) (?:now )?(?:send|email|book|order|save)\b"
@@ -30,7 +46,8 @@ class Doubt:
     kind: Kind
     told: str = ""  # To the model, for another try.
     said: str = ""  # To the user, if it stays.
-    must_call: bool = False
+    then: Literal["auto", "none", "required"] = "auto"  # Whether that try is to be a call.
+    barred: frozenset[str] = frozenset()  # The tools that the next try may not call.
 
 
 @dataclass(frozen=True)
@@ -47,19 +64,48 @@ class Work:
         """The weightiest first."""
         return list(self._of_call(reply.calls[0]) if reply.calls else self._of_answer(reply.text))
 
+    def pointless(self) -> frozenset[str]:
+        """The tools and arguments that the next step cannot need, and that a small model would stray into."""
+        calls = (str(call.arguments) for event in self.events if event.type == "assistant" for call in event.calls)
+        said = "\n".join([*calls, *self._said, *self._attached])
+        request = self._request
+        looks = sum(self._role(call) in ("search", "read") for call, _ in self.steps)
+        barred = {
+            ("query", "chart"): not _TABLE.search(said),
+            ("query.save_as",): not _WORKBOOK.search(request),
+            ("working_days.holidays",): not _DAYS_OFF.search(said),
+            ("working_days",): not _WORKING.search(said),
+            ("calculate",): self._unqueried and not self._has_own_figures,
+            ("read.start",): "[More follows" not in said,
+            ("write_file",): "move_file" in self.everyday and bool(_RENAMING.search(request)),
+            ("search", "read"): looks >= _MOST_LOOKS,
+        }
+        return self._tools(*(role for roles, holds in barred.items() if holds for role in roles))
+
+    def is_guess(self, reply: AssistantSaid) -> bool:
+        """Whether a first step is anything but a sum or a date from the request's own figures."""
+        call = reply.calls[0] if reply.calls else None
+        if not call or self._role(call) in _LOOKING:
+            return True
+        return self._role(call) == "calculate" and bool(unsupported(str(call.arguments), ["100", *self._said]))
+
     def _of_call(self, call: Call) -> Iterator[Doubt]:
         for earlier, result in reversed(self.steps):
             if (earlier.tool, earlier.arguments) == (call.tool, call.arguments):
-                yield Doubt("repeat", "You have made that call already. Do what is left of the request, or answer.")
+                told = "You have that result already. Do what is left of the request, or answer."
+                yield Doubt("repeat", told, barred=frozenset([call.tool]))
             # After these the same call may give something else.
             if result.files or not self._role(earlier):
                 break
         if any(year not in "\n".join(self._said) for year in _YEAR.findall(str(call.arguments))) and self._today:
             yield Doubt("date", f"Today is {self._today}.")
         if self._unqueried and self._role(call) == "calculate" and unsupported(str(call.arguments), self._said):
-            yield Doubt("unqueried", _QUERY_IT, must_call=True)
+            yield Doubt("unqueried", _QUERY_IT, then="required", barred=self._tools("calculate"))
+        if self._role(call) == "search" and (name := next((n for n in self.absent if n in str(call.arguments)), "")):
+            yield Doubt("absent", f"There is no file {name}. Say so.", then="none")
         if self._loses_lines(call):
-            yield Doubt("overwrite", "write_file would wipe out what the file holds. To change it, use edit_file.")
+            told = "write_file would wipe out what the file holds. To change it, use edit_file."
+            yield Doubt("overwrite", told, then="required", barred=self._tools("write_file"))
         if self._has_figures and (figures := unsupported(self._written(call), self._sources)):
             yield Doubt("figures", f"Do not work out {figures[0]} in your head. Get it with a tool first.")
 
@@ -70,13 +116,13 @@ class Work:
                 "failure",
                 "That failed. Correct the call, going by its error." if result.status == "error" else "",
                 t("The last step failed, so I could not finish this."),
-                must_call=not self.absent,
+                then="auto" if self.absent else "required",
             )
         if self._unqueried:
-            yield Doubt("unqueried", _QUERY_IT, must_call=True)
+            yield Doubt("unqueried", _QUERY_IT, then="required")
         if last and result and self._role(last) == "query" and _NO_ROW.search(result.text):
             yield Doubt(
-                "empty", "No row was found. Spell each value as the table does, and query again.", must_call=True
+                "empty", "No row was found. Spell each value as the table does, and query again.", then="required"
             )
         if self.absent:
             yield Doubt(
@@ -97,7 +143,7 @@ class Work:
                 "figures",
                 f"{figures[0]} is in no result. Find it or work it out with a tool." if self._has_figures else "",
                 t("I could not confirm these figures in a file or with a tool: {figures}.", figures=_listed(figures)),
-                must_call=True,
+                then="required",
             )
         if unread := self._unread():
             yield Doubt("unread", said=t("I read only part of {names}.", names=_listed(unread)))
@@ -106,19 +152,30 @@ class Work:
     def _unqueried(self) -> bool:
         """Whether all that it has seen is the columns of tables."""
         seen = [(call, result) for call, result in self.steps if result.status == "ok"]
-        return bool(seen) and all(self._role(call) == "query" and not call.arguments.get("sql") for call, _ in seen)
+        return bool(seen) and all(
+            self._role(call) == "query" and not call.arguments.get("sql") and "\nOnly the rows" not in result.text
+            for call, result in seen
+        )
 
     @property
     def _has_acted(self) -> bool:
         """Also in an earlier task, which the user may be asking about."""
         results = {event.call: event for event in self.events if event.type == "result" and event.status == "ok"}
         calls = (call for event in self.events if event.type == "assistant" for call in event.calls)
-        return any(results[c.id].files or self._role(c) not in _ONLY_LOOK for c in calls if c.id in results)
+        return any(results[c.id].files or self._role(c) not in _LOOKING | _RECKONING for c in calls if c.id in results)
 
     @cached_property
     def _has_figures(self) -> bool:
         """Whether there is anything to work a figure out from. If not, it is general knowledge or invention."""
         return bool(self.steps) or len(figures_in("\n".join(self._said))) > 1
+
+    @property
+    def _has_own_figures(self) -> bool:
+        return len(figures_in(self._request)) > 1
+
+    @property
+    def _request(self) -> str:
+        return next(event.text for event in reversed(self.events) if event.type == "user")
 
     @property
     def _today(self) -> str:
@@ -135,6 +192,14 @@ class Work:
         # A query's limits and a calculation's terms are fair to repeat.
         terms = [str(call.arguments) for call, _ in self.steps if not self._written(call)]
         return [*self._said, *notes, *skills, *terms, self.instructions]
+
+    @property
+    def _attached(self) -> list[str]:
+        return [file.name for event in self.events if isinstance(event, UserSaid | UserAdded) for file in event.files]
+
+    def _tools(self, *roles: str) -> frozenset[str]:
+        parted = (role.partition(".") for role in roles)
+        return frozenset(self.everyday[own].name + dot + rest for own, dot, rest in parted if own in self.everyday)
 
     def _role(self, call: Call) -> str:
         return next((name for name, tool in self.everyday.items() if tool.name == call.tool), "")

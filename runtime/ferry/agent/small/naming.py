@@ -31,6 +31,14 @@ def named_files(asked: UserSaid, files: Iterable[WorkspaceFile]) -> list[Workspa
     return found
 
 
+def without_name(query: str, file: WorkspaceFile) -> str:
+    """A search within a file for its own name finds only its title."""
+    path = PurePosixPath(file.path)
+    name = r"[\s_-]*".join(map(re.escape, _GAP.split(path.stem)))
+    rest = re.sub(rf"(?i)(?<![a-z]){name}(?:{re.escape(path.suffix)})?(?![a-z])", " ", query).strip()
+    return rest if terms(rest) else query
+
+
 def hinted_files(request: str, files: Sequence[WorkspaceFile], named: Sequence[WorkspaceFile]) -> list[str]:
     """Those whose name has a word of the request that no other file's has: "the rota" is rota_week15.csv."""
     asked = {term for term in terms(request[:_LONGEST_REQUEST]) if len(term) > 1 and not term.isdigit()}

@@ -18,7 +18,7 @@ from ferry.tools.tool import CallContext
 from ferry.turns import in_thread
 
 _MOST_FAILURES = 3
-_GIVE_UP = Closing("Make no more calls. Tell the user what you have found, and what you could not do.", "none")
+_GIVE_UP = Closing("Make no more calls. In the user's language, say what you have found, and what you could not do.")
 _SPENT = ("prompt_tokens", "cached_tokens", "completion_tokens", "seconds")
 
 
@@ -33,19 +33,21 @@ class Stepper:
 
     async def first_calls(self) -> list[Call]:
         """Those that Ferry makes before the model is asked."""
-        choice = self.choice()
-        await choice.begin()
-        opener = Opener(self.chooser, self.journal, choice, self.context())
-        steered = self.asker.budget.profile.steered
+        await self.choice().begin()
+        opener, steered = self._opener(), self.asker.budget.profile.steered
         return await (opener.calls(await self._files()) if steered else opener.search_of_folders())
 
     async def reply(self, shown: Sequence[str]) -> AssistantSaid:
         journal, work = self.journal, await self._work()
+        pointless = await in_thread(journal.user, work.pointless)
         given_up = sum(result.status != "ok" for _, result in work.steps[-_MOST_FAILURES:]) == _MOST_FAILURES
-        reply = await self.asker.reply(shown, _GIVE_UP if given_up else None)
+        reply = await self.asker.reply(shown, _GIVE_UP if given_up else Closing("", "auto", pointless))
+        guessed = not (work.steps or journal.draft()) and work.is_guess(reply)
+        if guessed and (calls := await self._opener().late_calls(await self._files())):
+            return reply.model_copy(update={"text": "", "calls": tuple(calls)})
         doubts = await self._doubts(work, reply)
         # What the user has begun to read is not taken back.
-        while not (given_up or journal.draft()) and (closing := self._closing_for(doubts)):
+        while not (given_up or journal.draft()) and (closing := self._closing_for(doubts, pointless)):
             journal.trace("doubt", {"told": closing.text})
             again = await self.asker.reply(shown, closing)
             reply = again.model_copy(update={key: getattr(reply, key) + getattr(again, key) for key in _SPENT})
@@ -57,12 +59,15 @@ class Stepper:
             journal.show(Delta(text=rest))
         return reply
 
-    def _closing_for(self, doubts: Sequence[Doubt]) -> Closing | None:
+    def _closing_for(self, doubts: Sequence[Doubt], pointless: frozenset[str]) -> Closing | None:
         for doubt in doubts:
             if doubt.told and doubt.kind not in self._tried:
                 self._tried.add(doubt.kind)
-                return Closing(doubt.told, "required" if doubt.must_call else "auto")
+                return Closing(doubt.told, doubt.then, doubt.barred | pointless)
         return _GIVE_UP if any(doubt.kind == "repeat" for doubt in doubts) else None
+
+    def _opener(self) -> Opener:
+        return Opener(self.chooser, self.journal, self.choice(), self.context())
 
     async def _doubts(self, work: Work, reply: AssistantSaid) -> list[Doubt]:
         return await in_thread(self.journal.user, lambda: work.doubts(reply))

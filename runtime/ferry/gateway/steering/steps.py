@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from ferry.gateway.calls.dialects import alternating
-from ferry.gateway.chat import ChatRequest, Message, ToolSpec
+from ferry.gateway.chat import ChatRequest, Message, ToolCall, ToolSpec
 from ferry.gateway.steering.signatures import ANSWER, short_names, signature
 from ferry.gateway.wire import Json
+from ferry.i18n import language_of_text
 
 _MOST_CALLS = 16
 _REPEATED_CHARACTERS = 300
@@ -49,7 +50,8 @@ class Steps:
 
     def schema(self) -> Json:
         request = self._request
-        options = {self.names[tool.name]: {"additionalProperties": False} | tool.parameters for tool in request.tools}
+        tools = [tool for tool in request.tools if tool.name not in request.barred] or request.tools
+        options = {self.names[tool.name]: self._parameters(tool) for tool in tools}
         calls = [_only(name, arguments) for name, arguments in options.items() if request.tool_choice != "none"]
         answers = [_only(ANSWER, request.response_schema or {"type": "string"})] * (request.tool_choice != "required")
         if not request.parallel_calls:
@@ -63,6 +65,11 @@ class Steps:
             ]
         }
 
+    def _parameters(self, tool: ToolSpec) -> Json:
+        fields = tool.parameters.get("properties", {})
+        open_ = {name: each for name, each in fields.items() if f"{tool.name}.{name}" not in self._request.barred}
+        return {"additionalProperties": False} | tool.parameters | {"properties": open_}
+
     def _rendered(self, messages: Sequence[Message], *, reminding: bool) -> Iterator[Message]:
         asked = ""
         for message, following in zip_longest(messages, messages[1:]):
@@ -75,18 +82,33 @@ class Steps:
             else:
                 # By the end of a result it has lost sight of the request.
                 last = reminding and (following is None or following.role != "tool")
-                again = f"The request: {asked if len(asked) <= _REPEATED_CHARACTERS else 'see above.'}" if last else ""
+                again = _reminder(asked) if last else ""
                 yield Message("user", _paragraphs(f"Result: {message.content}", more, again), images=message.images)
 
     def _step(self, message: Message) -> str:
-        steps: list[Json] = [{self.names[call.name]: call.arguments} for call in message.calls]
+        steps: list[Json] = [{self.names[call.name]: self._described(call)} for call in message.calls]
         steps = steps or [{ANSWER: message.content}]
         if self._request.parallel_calls:
             return json.dumps(steps, ensure_ascii=False)
         return "\n".join(json.dumps(step, ensure_ascii=False) for step in steps)
 
+    def _described(self, call: ToolCall) -> Json:
+        """Without the arguments that the model has not been told of."""
+        known = next(
+            (tool.parameters.get("properties") for tool in self._request.tools if tool.name == call.name), None
+        )
+        return {name: value for name, value in call.arguments.items() if not known or name in known}
+
     def _listed(self, heading: str, tools: Sequence[ToolSpec]) -> str:
         return "\n".join([f"{heading}:", *(signature(self.names[tool.name], tool) for tool in tools)]) if tools else ""
+
+
+def _reminder(asked: str) -> str:
+    """In the request's language, or it would answer in that of the result."""
+    lead, above = (
+        ("请求（用中文回答）：", "见上文。") if language_of_text(asked) == "zh" else ("The request: ", "see above.")
+    )
+    return lead + (asked if len(asked) <= _REPEATED_CHARACTERS else above)
 
 
 def _only(key: str, value: Json) -> Json:
