@@ -2,8 +2,8 @@
 
 import pytest
 
-from ferry.agent.small.figures import unsupported
-from ferry.agent.small.naming import absent_files, hinted_files, named_files
+from ferry.agent.small.figures import unsupported, unsupported_dates
+from ferry.agent.small.naming import absent_files, hinted_files, named_files, without_name
 from ferry.store.events import UserSaid
 from ferry.store.workspaces.workspace import WorkspaceFile
 
@@ -61,3 +61,25 @@ def test_names_that_no_file_has(text, absent):
 )
 def test_a_figure_needs_a_source_however_it_is_spelt(answer, source, doubted):
     assert unsupported(answer, [source]) == doubted
+
+
+@pytest.mark.parametrize(
+    ("answer", "source", "doubted"),
+    [
+        ("Due on May 27th.", "Thursday 2027-05-27", []),
+        ("5月27日到期", "27/05/2027", []),
+        ("Due on 12 May 2027.", "12 April 2027", ["12 May"]),
+        ("In May 2027, at 10:30 may be best.", "", []),
+    ],
+)
+def test_a_date_needs_a_source_however_it_is_spelt(answer, source, doubted):
+    assert unsupported_dates(answer, [source]) == doubted
+
+
+def test_a_mail_address_needs_a_source():
+    assert unsupported("Ann@corp.example or hr@corp.example.", ["ann@corp.example"]) == ["hr@corp.example"]
+
+
+def test_a_search_within_a_file_leaves_its_name_out():
+    assert without_name("sick days in the Leave policy.docx?", FILES[2]).split() == ["sick", "days", "in", "the", "?"]
+    assert without_name("值班表", FILES[4]) == "值班表"

@@ -123,3 +123,36 @@ async def test_after_three_failures_it_stops_and_says_so(service, model):
     steps(model, *(sql(f"SELECT {name} FROM data") for name in "abc"), "All is well.")
     report = await ask(service, "Total?", files={"sales.csv": SALES})
     assert report.status == "done" and "could not finish" in report.answer
+
+
+def choices(request):
+    options = request["response_format"]["json_schema"]["schema"]["anyOf"]
+    return {name: each for option in options for name, each in option["properties"].items()}
+
+
+async def test_a_step_is_not_open_to_what_it_cannot_need(service, model):
+    model.always(lambda _: json.dumps({"answer": "Well."}))
+    await ask(service, "How many working days are left?")
+    await ask(service, "rename it", files={"sales.csv": SALES})
+    counting, renaming = choices(model.requests[0]), choices(model.requests[1])
+    assert "query" not in counting and list(counting["working_days"]["properties"]) == ["start", "end"]
+    assert {"query", "move_file"} <= set(renaming) and "write_file" not in renaming
+    assert model.requests[0]["messages"][0] == model.requests[1]["messages"][0]
+
+
+async def test_the_row_that_a_question_names_needs_no_query(service, model):
+    steps(model, "Bergen sold 300.")
+    assert (await ask(service, "What did Bergen sell?", files={"sales.csv": SALES})).answer == "Bergen sold 300."
+    assert "| Bergen | 300 |" in last_turn(model.requests[0])
+
+
+async def test_a_date_worked_out_in_its_head_is_worked_out_with_a_tool(service, model):
+    steps(model, "On 12 May.", {"date_after": {"start": "2027-04-12", "days": 45}}, "On 27 May.")
+    assert (await ask(service, "45 days from 12 April 2027?")).answer == "On 27 May."
+
+
+async def test_another_file_does_not_stand_in_for_one_that_is_not_there(service, model, workspace):
+    workspace.save("old.txt", b"The renewal is in June.")
+    steps(model, {"search": {"query": "renewal.pdf"}}, "I cannot find it.")
+    report = await ask(service, "Summarise renewal.pdf")
+    assert not report.calls and "There is no file renewal.pdf" in report.answer

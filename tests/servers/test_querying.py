@@ -150,3 +150,20 @@ def test_a_label_that_no_cell_holds_is_not_passed_off_as_zero(ask):
     counting = "SELECT count(*) FROM data WHERE city = "
     assert "The nearest: \"city\" = 'Paris'" in answer(ask(CLEAN, counting + "'Pariss'"))
     assert "nearest" not in answer(ask(CLEAN, counting + "'paris'")) + answer(ask(CLEAN, counting + "'Rome'"))
+
+
+def test_a_keyword_may_touch_a_chinese_name(ask):
+    assert "| 北京 |" in answer(ask("城市,金额\n北京,7\n上海,5\n", "SELECT城市 FROM data ORDER BY金额 DESC LIMIT 1"))
+
+
+@pytest.mark.parametrize(
+    ("about", "rows"),
+    [
+        ("two x-rays and a crown in Oslo", ["| X-ray | Oslo | 19 |", "| Gold crown | Oslo | 690 |"]),
+        ("北京的 crown 多少钱", ["| Gold crown | 北京 | 500 |"]),
+        ("the total for Oslo", []),
+    ],
+)
+def test_a_description_has_the_rows_that_are_named_one_by_one(ask, about, rows):
+    table = "item,city,price\nX-ray,Oslo,19\nGold crown,Oslo,690\nGold crown,北京,500\nFilling,Oslo,135\n"
+    assert answer(ask(table, "", about=about)).partition("Only the rows")[2].splitlines()[3:] == rows

@@ -6,12 +6,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from ferry.agent.small.figures import figures_in, unsupported
+from ferry.agent.small.figures import figures_in, unsupported, unsupported_dates
 from ferry.i18n import joined, t
 from ferry.store.events import AssistantSaid, Call, CallEnded, Event, UserAdded, UserSaid
 from ferry.tools.tool import Tool
 
-Kind = Literal["repeat", "date", "overwrite", "unqueried", "empty", "failure", "absent", "claim", "figures", "unread"]
+Kind = Literal[
+    "repeat",
+    "date",
+    "overwrite",
+    "unqueried",
+    "empty",
+    "failure",
+    "absent",
+    "claim",
+    "guessed date",
+    "figures",
+    "unread",
+]
 _NAMED_FIGURES = 5
 _QUERY_IT = "You have seen only the table's columns. Query it."
 _LOOKING = {"search", "read", "read_text_file", "list_directory", "query"}
@@ -111,12 +123,12 @@ class Work:
 
     def _of_answer(self, text: str) -> Iterator[Doubt]:
         last, result = self.steps[-1] if self.steps else (None, None)
-        if last and result and result.status != "ok":
+        if result and result.status != "ok" and not self._sought_in_vain:
             yield Doubt(
                 "failure",
                 "That failed. Correct the call, going by its error." if result.status == "error" else "",
                 t("The last step failed, so I could not finish this."),
-                then="auto" if self.absent else "required",
+                then="required",
             )
         if self._unqueried:
             yield Doubt("unqueried", _QUERY_IT, then="required")
@@ -125,9 +137,10 @@ class Work:
                 "empty", "No row was found. Spell each value as the table does, and query again.", then="required"
             )
         if self.absent:
+            told = f"There is no file {self.absent[0]}. If you are asked to make it, do so now. If not, say so."
             yield Doubt(
                 "absent",
-                f"There is no file {self.absent[0]}. If you are asked to make it, do so now. If not, say so.",
+                "" if self._sought_in_vain else told,
                 t("There is no file {names}: I could not read it, and did not write it.", names=_listed(self.absent)),
             )
         claim = _CLAIM.search(text)
@@ -136,6 +149,15 @@ class Work:
                 "claim",
                 "You have not done that. Do it with a tool if you have one. If not, say that you cannot.",
                 t("No file was changed, and nothing was sent."),
+            )
+        if dates := unsupported_dates(text, self._sources):
+            can_work_out = "date_after" in self.everyday and bool(unsupported_dates("\n".join(self._said), []))
+            yield Doubt(
+                "guessed date",
+                f"{dates[0]} is in no result. Work the date out with date_after." if can_work_out else "",
+                t("I could not confirm these dates in a file or with a tool: {dates}.", dates=_listed(dates)),
+                then="required",
+                barred=self._tools("calculate", "working_days", "days_between"),
             )
         written = [self._written(call) for call, result in self.steps if result.status == "ok" and self._has_figures]
         if figures := unsupported("\n".join([text, *written]), self._sources):
@@ -156,6 +178,12 @@ class Work:
             self._role(call) == "query" and not call.arguments.get("sql") and "\nOnly the rows" not in result.text
             for call, result in seen
         )
+
+    @property
+    def _sought_in_vain(self) -> bool:
+        """Whether its last call tried to open an absent file, so that it knows."""
+        calls = [call for call, _ in self.steps[-1:] if self._role(call) in _LOOKING]
+        return any(name in str(call.arguments) for call in calls for name in self.absent)
 
     @property
     def _has_acted(self) -> bool:

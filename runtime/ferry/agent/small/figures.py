@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 _FIGURE = re.compile(r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,30}(?:\.\d{1,20})?", re.ASCII)
@@ -13,6 +13,16 @@ _UNCHECKED = 12  # Up to here a whole number is as likely a month, an hour or th
 # A figure may be given as a percentage, or in thousands, ten thousands or millions.
 _SCALES = (1, 100, 0.01, 1000, 0.001, 10_000, 0.0001, 0.000001)
 _MOST_CHECKED = 50
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
+_DAY = r"(?<![\d:])(?P<day>\d\d?)(?![\d:])(?:st|nd|rd|th)?"
+_DATES = (
+    re.compile(rf"(?i){_DAY} (?:of )?{_MONTH}"),
+    re.compile(rf"(?i)\b{_MONTH} {_DAY}"),
+    re.compile(r"\d{4}-(?P<month>\d\d)-(?P<day>\d\d)"),
+    re.compile(r"(?P<month>\d\d?) ?月 ?(?P<day>\d\d?)"),
+)
+_TWO_NUMBERS = re.compile(r"(?<!\d)(?=(\d\d?)[/.-](\d\d?)(?!\d))")
 
 
 def figures_in(text: str) -> list[str]:
@@ -28,6 +38,20 @@ def unsupported(text: str, sources: Iterable[str]) -> list[str]:
     figures = list(dict.fromkeys(figures_in(_CODE.sub("", text))))[:_MOST_CHECKED]
     made_up = [each for each in dict.fromkeys(_ADDRESS.findall(text)) if each.casefold() not in said.casefold()]
     return [*made_up, *(figure for figure in figures if not _is_known(Decimal(figure.replace(",", "")), known))]
+
+
+def unsupported_dates(text: str, sources: Iterable[str]) -> list[str]:
+    """The dates of the text whose day and month no source has together."""
+    said = "\n".join(sources)
+    known = {date for date, _ in _dates(said)}
+    known |= {(int(a), int(b)) for pair in _TWO_NUMBERS.findall(said) for a, b in (pair, pair[::-1])}
+    return list(dict.fromkeys(spelling for date, spelling in _dates(text) if date not in known))
+
+
+def _dates(text: str) -> Iterator[tuple[tuple[int, int], str]]:
+    for found in (each for pattern in _DATES for each in pattern.finditer(text)):
+        month = found["month"].lower()
+        yield (_MONTHS.index(month) + 1 if month in _MONTHS else int(month), int(found["day"])), found[0]
 
 
 def _is_known(figure: Decimal, known: set[float]) -> bool:

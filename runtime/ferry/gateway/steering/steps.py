@@ -27,8 +27,10 @@ How tall is a standard desk?
 [{"answer": "About 75 cm."}]
 Where is parcel 88120?
 [{"track_parcel": {"number": "88120"}}]
-Who invented the parcel post?
-[{"answer": "I have no tool that can look that up."}]"""
+What does it cost to send parcel 88120 to Peru?
+[{"answer": "My tools can track a parcel, but none gives postage."}]"""
+# Shown any tool, a small model calls it.
+_ONLY_IF_IT_FITS = '(If the tools are made for something else, call none, and say so with "answer".)'
 
 
 class Steps:
@@ -78,7 +80,8 @@ class Steps:
                 yield Message("assistant", self._step(message))
             elif message.role == "user":
                 asked = message.question
-                yield Message("user", _paragraphs(more, message.content), images=message.images)
+                caution = _ONLY_IF_IT_FITS if self._request.parallel_calls else ""
+                yield Message("user", _paragraphs(more, message.content, caution), images=message.images)
             else:
                 # By the end of a result it has lost sight of the request.
                 last = reminding and (following is None or following.role != "tool")
