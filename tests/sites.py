@@ -51,7 +51,7 @@ class Site:
         self._settings = textwrap.dedent(toml)
         self.layout.site_file.write_text(f"{self._settings}\n{self._upstream}")
 
-    def use(self, model, **keys):
+    def use(self, model, /, **keys):
         table = {"url": model.url, "model": model.name, "tool_calls": "native", **keys}
         self._upstream = "[[upstreams]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
         self.settings(self._settings)

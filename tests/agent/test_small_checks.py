@@ -8,6 +8,7 @@ from ferry.store.events import UserSaid
 from ferry.store.workspaces.workspace import WorkspaceFile
 
 PATHS = ("sales.csv", "sales 2025.csv", "hr/Leave_Policy.docx", "rota_week15.csv", "值班表.xlsx", "a.txt")
+PATHS += ("R&D.txt", "thanks.mp3", "east/budget.txt", "west/budget.txt")
 FILES = [WorkspaceFile(path=path, size=1, modified=0) for path in PATHS]
 
 
@@ -20,6 +21,9 @@ FILES = [WorkspaceFile(path=path, size=1, modified=0) for path in PATHS]
         ("看下值班表里谁周一", ["值班表.xlsx"]),
         ("is a wholesales.csv a file?", []),
         ("open sales.xlsx", []),
+        ("thanks!", []),
+        ("budget.txt in the west folder", ["west/budget.txt"]),
+        ("budget.txt", ["east/budget.txt", "west/budget.txt"]),
     ],
 )
 def test_a_file_is_named_as_people_name_it(text, named):
@@ -39,12 +43,13 @@ def test_a_word_that_only_one_name_has_is_a_hint(text, hinted):
     [
         ("sum sales.csv into total.txt", ["total.txt"]),
         ("打开值班表.xlsx", []),
+        ("what does R&D.txt say", []),
         ("see sales 2025.csv, http://wiki.corp.example/x.pdf or ann@corp.example, e.g. in Node.js", []),
         ("read oldsales.csv", ["oldsales.csv"]),
     ],
 )
 def test_names_that_no_file_has(text, absent):
-    assert absent_files(text, FILES) == absent
+    assert absent_files(text, PATHS) == absent
 
 
 @pytest.mark.parametrize(

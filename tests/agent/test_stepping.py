@@ -156,3 +156,35 @@ async def test_another_file_does_not_stand_in_for_one_that_is_not_there(service,
     steps(model, {"search": {"query": "renewal.pdf"}}, "I cannot find it.")
     report = await ask(service, "Summarise renewal.pdf")
     assert not report.calls and "There is no file renewal.pdf" in report.answer
+
+
+async def test_a_follow_up_does_not_wipe_a_file_either(service, model, workspace):
+    steps(model, "Eggs and tea.", {"write_file": {"path": "list.txt", "content": "milk"}}, "I cannot.")
+    first = await ask(service, "show it", files={"list.txt": b"eggs\ntea\n"})
+    model.always(lambda _: json.dumps({"answer": "I cannot."}))
+    await ask(service, "add milk to it", conversation=first.conversation)
+    assert (workspace.folder / "list.txt").read_text() == "eggs\ntea\n"
+
+
+async def test_a_renamed_file_is_not_called_absent(service, model, workspace):
+    workspace.save("old.txt", b"x")
+    steps(model, {"move_file": {"source": "old.txt", "destination": "new.txt"}}, "已改为 new.txt。")
+    assert (await ask(service, "把old.txt重命名为 new.txt")).answer == "已改为 new.txt。"
+
+
+async def test_a_translation_claims_nothing(service, model):
+    steps(model, "I have sent you the invoice.")
+    assert (await ask(service, "翻译：发票寄给你了")).answer == "I have sent you the invoice."
+
+
+async def test_files_that_were_named_and_not_opened_are_listed(service, model):
+    model.always(lambda _: json.dumps({"answer": "All is well."}))
+    report = await ask(service, "Summarise these", files={f"{name}.txt": b"Fine." for name in "abcd"})
+    assert report.answer.endswith("I did not open d.txt.")
+
+
+async def test_the_date_is_told_where_the_request_counts_from_it(service, model):
+    steps(model, "Hello.", "It is a weekday.")
+    await ask(service, "Hello")
+    await ask(service, "今天星期几？")
+    assert ["Today is" in last_turn(request) for request in model.requests] == [False, True]

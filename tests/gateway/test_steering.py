@@ -99,3 +99,15 @@ def test_a_signature_has_required_arguments_first_and_no_translation():
     fields = {"unit": {"enum": ["C", "F"]}, "days": {"type": "array", "items": {"type": "string", "format": "date"}}}
     tool = ToolSpec("x", "The weather. 天气。", {"type": "object", "properties": fields, "required": ["days"]})
     assert signature("x", tool) == 'x(days: list of date, unit?: "C" | "F"): The weather.'
+
+
+@pytest.mark.parametrize("answer", ["Step one.\nStep two: do not pay.", 'It is "not paid" as of May.'])
+async def test_an_answer_that_is_not_escaped_comes_whole(model, gateway, answer):
+    model.reply(Reply([{"content": each} for each in f'{{"answer": "{answer}"}}']))
+    assert (await hear(gateway)).text == answer
+
+
+async def test_a_blank_form_is_no_circle(model, gateway):
+    form = "|          |          |          |\n" * 40
+    model.reply(Reply([{"content": each} for each in json.dumps({"weather": {"city": form}})]))
+    assert (await hear(gateway)).calls == [("weather", {"city": form})]

@@ -162,8 +162,18 @@ def test_a_keyword_may_touch_a_chinese_name(ask):
         ("two x-rays and a crown in Oslo", ["| X-ray | Oslo | 19 |", "| Gold crown | Oslo | 690 |"]),
         ("北京的 crown 多少钱", ["| Gold crown | 北京 | 500 |"]),
         ("the total for Oslo", []),
+        ("all except the filling", []),
     ],
 )
 def test_a_description_has_the_rows_that_are_named_one_by_one(ask, about, rows):
     table = "item,city,price\nX-ray,Oslo,19\nGold crown,Oslo,690\nGold crown,北京,500\nFilling,Oslo,135\n"
     assert answer(ask(table, "", about=about)).partition("Only the rows")[2].splitlines()[3:] == rows
+
+
+def test_mending_one_name_leaves_another_columns_alone(ask):
+    table = "Sales region,Margin,Margin %\nNorth,4000,30\n"
+    assert "| 4000 |" in answer(ask(table, "SELECT sum(Margin) AS n FROM data WHERE Sales region = 'North'"))
+
+
+def test_what_a_function_gives_is_not_sought_in_the_cells(ask):
+    assert "No cell" not in answer(ask(CLEAN, "SELECT count(*) FROM data WHERE substr(city, 1, 3) = 'Par'"))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ferry.agent import wording
+from ferry.agent.small import cues
 from ferry.gateway.chat import Message, Thought, ToolCall
 from ferry.gateway.profiles import Profile
 from ferry.settings.secrets import map_text
@@ -178,8 +179,8 @@ class _Draft:
     def _lead(self, asked: UserSaid) -> str:
         memory = wording.memory(asked.memory) if asked.memory != self._memory else ""
         self._memory = asked.memory
-        # A steered model works the date into whatever it is asked. It is told once it makes one up.
-        today = "" if self._profile.steered else wording.today(asked.date)
+        # A steered model works the date into whatever it is asked.
+        today = "" if self._profile.steered and not cues.FROM_TODAY.search(asked.text) else wording.today(asked.date)
         return _join(memory, today, wording.SCHEDULED if asked.schedule else "")
 
     def _within_room(self, added: UserAdded) -> str:

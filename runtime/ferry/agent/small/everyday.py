@@ -71,4 +71,4 @@ def _usage_of(tool: Tool) -> Usage | None:
     if tool.skill or not (usage := EVERYDAY.get(tool.local_name)):
         return None
     needed, taken = set(tool.parameters.get("required", ())), set(tool.parameters.get("properties", ()))
-    return usage if needed <= set(usage.required) <= taken else None
+    return usage if needed <= set(usage.required) and {*usage.required, *usage.optional} <= taken else None

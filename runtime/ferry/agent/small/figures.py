@@ -8,6 +8,7 @@ from decimal import Decimal
 _FIGURE = re.compile(r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,30}(?:\.\d{1,20})?", re.ASCII)
 _UNGROUPED = re.compile(r"\d{1,30}(?:\.\d{1,20})?", re.ASCII)
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,6}", re.ASCII)
+_AFTERNOON = re.compile(r"(?i)(?<![\d:])(\d\d?)(?:[:.]\d\d)? ?(?:pm|点)")
 _CODE = re.compile(r"(?s)```.*?(?:```|$)")
 _UNCHECKED = 12  # Up to here a whole number is as likely a month, an hour or the number of a point in a list.
 # A figure may be given as a percentage, or in thousands, ten thousands or millions.
@@ -34,7 +35,7 @@ def unsupported(text: str, sources: Iterable[str]) -> list[str]:
     said = unicodedata.normalize("NFKC", "\n".join(sources))
     # In a CSV file a comma parts two figures.
     known = {float(each.replace(",", "")) for pattern in (_FIGURE, _UNGROUPED) for each in pattern.findall(said)}
-    known |= {each + 12 for each in known if each < 12 and re.search(rf"(?i)\b{each:g}(:\d\d)? ?pm|{each:g} ?点", said)}
+    known |= {int(hour) + 12 for hour in _AFTERNOON.findall(said)}
     figures = list(dict.fromkeys(figures_in(_CODE.sub("", text))))[:_MOST_CHECKED]
     made_up = [each for each in dict.fromkeys(_ADDRESS.findall(text)) if each.casefold() not in said.casefold()]
     return [*made_up, *(figure for figure in figures if not _is_known(Decimal(figure.replace(",", "")), known))]

@@ -22,13 +22,31 @@ def named_files(asked: UserSaid, files: Iterable[WorkspaceFile]) -> list[Workspa
     text, attached = _plain(asked.text[:_LONGEST_REQUEST]), {file.name for file in asked.files}
     near = [file for file in files if file.path in attached or _plain(PurePosixPath(file.path).stem) in text]
     found = [file for file in near if file.path in attached]
-    # Each mention stands for one file: "sales 2025.csv" does not also name "sales.csv".
-    for spelling in (lambda path: str(path), lambda path: path.name, lambda path: path.stem):
-        for name, file in sorted(((_plain(spelling(PurePosixPath(f.path))), f) for f in near), key=_longest):
+    # Each mention stands for one name: "sales 2025.csv" does not also name "sales.csv".
+    for spelling in (_whole_path, lambda path: path.name, _stem_if_readable):
+        bearers: dict[str, list[WorkspaceFile]] = {}
+        for file in near:
+            bearers.setdefault(_plain(spelling(PurePosixPath(file.path))), []).append(file)
+        for name in sorted(bearers, key=len, reverse=True):
             if len(name.encode()) >= _SHORTEST_STEM:
                 text, count = re.subn(rf"(?<![a-z\d]){re.escape(name)}(?![a-z\d]|\.[a-z])", " ", text)
-                found += [file] if count and file not in found else []
+                found += [file for file in _likeliest(bearers[name], text) if count and file not in found]
     return found
+
+
+def _whole_path(path: PurePosixPath) -> str:
+    return str(path) if path.parent.name else ""
+
+
+def _stem_if_readable(path: PurePosixPath) -> str:
+    return "" if wording.kind_of(path.name) in ("file", "archive", "image") else path.stem
+
+
+def _likeliest(namesakes: list[WorkspaceFile], text: str) -> list[WorkspaceFile]:
+    """Those in a folder that is mentioned, or else those in none, or else all."""
+    folders = [(file, _plain(PurePosixPath(file.path).parent.name)) for file in namesakes]
+    mentioned = [file for file, folder in folders if folder and folder in text]
+    return mentioned or [file for file, folder in folders if not folder] or namesakes
 
 
 def without_name(query: str, file: WorkspaceFile) -> str:
@@ -48,11 +66,11 @@ def hinted_files(request: str, files: Sequence[WorkspaceFile], named: Sequence[W
     return [path for path, words in shared.items() if path not in known and any(holders[each] == 1 for each in words)]
 
 
-def absent_files(request: str, files: Iterable[WorkspaceFile]) -> list[str]:
+def absent_files(request: str, paths: Iterable[str]) -> list[str]:
     """Names that no file has: each is either still to be written, or mistaken."""
     text = _ADDRESS.sub(" ", request[:_LONGEST_REQUEST])
     names = [name for name in _FILE_NAME.findall(text) if wording.kind_of(name) != "file"]
-    present = {PurePosixPath(file.path).name.casefold() for file in files} if names else set()
+    present = {PurePosixPath(path).name.casefold() for path in paths} if names else set()
     # Chinese has no space before a name, and a name may have spaces within it.
     return [
         name
@@ -64,11 +82,10 @@ def absent_files(request: str, files: Iterable[WorkspaceFile]) -> list[str]:
 def _same(mention: str, name: str) -> bool:
     mention = mention.casefold()
     before = mention.removesuffix(name)
-    return (before != mention and not (before and (before[-1] + name[0]).isascii())) or name.endswith(f" {mention}")
-
-
-def _longest(pair: tuple[str, WorkspaceFile]) -> int:
-    return -len(pair[0])
+    lead = name.removesuffix(mention)
+    return (before != mention and not (before and (before[-1] + name[0]).isascii())) or (
+        lead != name and not lead[-1:].isalnum()
+    )
 
 
 def _plain(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ferry.agent import wording
 from ferry.agent.choosing import Choice, Chooser
+from ferry.agent.small import cues
 from ferry.agent.small.everyday import everyday_tools
 from ferry.agent.small.figures import figures_in
 from ferry.agent.small.looking_up import LONGEST_QUERY, indexed_folders, leads
@@ -25,10 +26,6 @@ _READ_WHOLE = 2000  # Bytes. Of a longer file, a question needs only some passag
 _NEEDS = (
     Candidate("whole", ("Summarise this document.", "Translate the file.", "What is it about?", "总结一下这份文件")),
     Candidate("fact", ("How much does it cost?", "Who is responsible?", "When is it due?", "规定是多少天？")),
-)
-_REWORDING = re.compile(
-    r"(?i)\b(?:translat|rewrit|reword|rephras|proofread|how (?:do|would) (?:you|I|we) say|(?:make|tidy|polish) this"
-    r"|in(?:to)? (?:English|Chinese|French|German|Spanish|Japanese))|翻译|译成|[语文]怎么[说写讲]|润色|改写|换个说法"
 )
 
 
@@ -69,7 +66,7 @@ class Opener:
 
     def _names_others(self, files: Sequence[WorkspaceFile]) -> bool:
         """Whether it names a file that is not there, for which a near one must not stand in."""
-        return bool(absent_files(self._asked.text, files))
+        return bool(absent_files(self._asked.text, [file.path for file in files]))
 
     @property
     def _has_own_figures(self) -> bool:
@@ -77,8 +74,7 @@ class Opener:
 
     @property
     def _brings_its_text(self) -> bool:
-        """A text to rewrite is always near some file, which would only distract."""
-        return bool(_REWORDING.search(self._asked.text[:LONGEST_QUERY]))
+        return bool(cues.REWORDING.search(self._asked.text[:LONGEST_QUERY]))
 
     @property
     def _asked(self) -> UserSaid:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -51,10 +51,13 @@ class Steered:
                     if more := _answer_so_far(written)[shown:]:
                         shown += len(more)
                         yield Text(more)
-                    if not request.max_tokens and written.count(written[-_CIRCLE:]) >= _ROUNDS:
+                    if not request.max_tokens and _goes_in_circles(written):
                         ending = Ending(sent[-1], cut_off=True)
                         break
-        if not _ANSWERING.match(written):
+        if opening := _ANSWERING.match(written):
+            if not ending.cut_off and (rest := _if_unescaped(written, opening.end())[shown:]):
+                yield Text(rest)
+        else:
             text, calls = _read(written, {short: name for name, short in steps.names.items()}, ending.cut_off)
             ending.calls = ending.calls or calls
             if text:
@@ -64,6 +67,23 @@ class Steered:
 
 def _has_steps(request: ChatRequest) -> bool:
     return bool(request.tools) or any(message.calls for message in request.messages)
+
+
+def _goes_in_circles(written: str) -> bool:
+    """The blank rows of a form repeat too, but have no words."""
+    tail = written[-_CIRCLE:]
+    return written.count(tail) >= _ROUNDS and sum(map(str.isalnum, tail)) > _CIRCLE // 4
+
+
+def _if_unescaped(written: str, start: int) -> str:
+    """The whole answer, where a server that ignored the schema let bare quotes or line breaks into it."""
+    with suppress(ValueError):
+        from_json(unfenced(written))
+        return ""
+    text = written[start + 1 :].rstrip("`]} \n").removesuffix('"')
+    with suppress(ValueError):
+        return str(json.loads('"' + re.sub(r'(\\.)|"', lambda found: found[1] or '\\"', text) + '"', strict=False))
+    return text
 
 
 def _answer_so_far(written: str) -> str:
