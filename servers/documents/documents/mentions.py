@@ -9,8 +9,11 @@ from tables.columns import Column
 
 MOST_ROWS = 8
 _MOST_LABELS = 5000
-_EXCLUDING = re.compile(r"(?i)\b(?:except|exclud\w*|without|not|than|apart|besides|rank\w*|share)\b|[除比]|以外|之外|不[是含算]|排名")
-_RECKONING = "total sum average mean count number most least highest lowest best first last each every 合计 总共 平均 最高"
+_EXCLUDING = re.compile(
+    r"(?i)\b(?:except|exclud\w*|without|not|than|apart|besides|rank\w*|share)\b"
+    r"|[除比]|以外|之外|不[是含算]|排名"
+)
+_RECKONING = "total sum average mean count number most least highest lowest best each 合计 总共 平均 最高"
 
 
 def mentioned_rows(columns: Sequence[Column], question: str) -> tuple[dict[str, list[str]], list[int]]:

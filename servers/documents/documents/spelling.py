@@ -1,7 +1,7 @@
 """Names and labels in SQL that are not written quite as the table has them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from functools import partial
 

@@ -17,5 +17,6 @@ WORKING_DAYS = re.compile(
 DAYS_OFF = re.compile(r"(?i)holiday|\boff\b|closed|except|exclud|not count|apart from|minus|[假休节除]|不算")
 FROM_TODAY = re.compile(
     r"(?i)\b(?:today|tomorrow|yesterday|from now|ago|until|till|overdue|what (?:day|year|month)|the date"
-    r"|(?:next|last|this) (?:week|month|year|quarter|\w+day))|[今明昨后前]天|[今明去]年|[本这上下]个?(?:周|星期|月|季度)|还[有剩]"
+    r"|(?:next|last|this) (?:week|month|year|quarter|\w+day))"
+    r"|[今明昨后前]天|[今明去]年|[本这上下]个?(?:周|星期|月|季度)|还[有剩]"
 )

@@ -20,12 +20,17 @@ Group = tuple[str, ...]
 USUAL_LIMIT = 8
 NEARLY_CLEAR = 0.55  # In the matcher's scores, as set on benchmarks/tasks.py: the best match is probably meant.
 _MOST_ADDED = 3
+# With these the starter's funcs would be too many to stand in every prompt.
+_SELDOM_NEEDED = ("date_after", "days_between", "time_in_zone")
 _STANDING_TOKENS = 800  # Beside the everyday tools. On a CPU, each token of the prompt slows all that follow.
 
 
 def few(tools: Sequence[Tool], wanted: Sequence[str], limit: int | None, profile: Profile) -> list[str]:
     limit, offered = limit or USUAL_LIMIT, [tool for tool in tools if tool.offered]
-    return _for_steps(offered, wanted, limit) if profile.steered else chosen(grouped(offered, limit), wanted, limit)
+    if profile.steered:
+        return _for_steps(offered, wanted, limit)
+    offered.sort(key=lambda tool: tool.name in _SELDOM_NEEDED)
+    return chosen(grouped(offered, limit), wanted, limit)
 
 
 def _for_steps(tools: Sequence[Tool], wanted: Sequence[str], limit: int) -> list[str]:

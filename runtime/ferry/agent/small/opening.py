@@ -1,6 +1,5 @@
 """The calls that open what a request is about, before the model is asked."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

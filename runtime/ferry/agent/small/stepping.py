@@ -8,10 +8,11 @@ from ferry.agent.choosing import Choice, Chooser
 from ferry.agent.fitting import Closing
 from ferry.agent.small.barring import pointless
 from ferry.agent.small.checking import Doubt, doubts_about, is_guess
-from ferry.agent.small.work import Work, files_met, steps_of
 from ferry.agent.small.everyday import everyday_tools
 from ferry.agent.small.naming import absent_files, named_files
 from ferry.agent.small.opening import MOST_OPENED, Opener
+from ferry.agent.small.work import Work, files_met, steps_of
+from ferry.gateway.faults import ModelError
 from ferry.i18n import Reader, language_of_text, sentences
 from ferry.store.events import AssistantSaid, Call, Delta, SkillActivated, UserSaid
 from ferry.store.journal import Journal
@@ -51,7 +52,13 @@ class Stepper:
         # What the user has begun to read is not taken back.
         while not (given_up or journal.draft()) and (closing := self._closing_for(doubts, barred)):
             journal.trace("doubt", {"told": closing.text})
-            again = await self.asker.reply(shown, closing)
+            try:
+                again = await self.asker.reply(shown, closing)
+            except ModelError:
+                # A server that takes no schema cannot make the model call. Its answer stands, with the doubts.
+                if reply.calls:
+                    raise
+                break
             reply = again.model_copy(update={key: getattr(reply, key) + getattr(again, key) for key in _SPENT})
             doubts, given_up = await self._doubts(work, reply), closing is _GIVE_UP
         if caveats := sentences(*(doubt.said for doubt in doubts)):

@@ -25,7 +25,10 @@ def files_met(steps: Sequence[Step]) -> list[str]:
     """Those that a call quoted, opened, wrote or moved."""
     done = [(call, result) for call, result in steps if result.status == "ok"]
     given = (call.arguments.get(key) for call, _ in done for key in ("file", "path", "source", "table"))
-    return [*(each for each in given if isinstance(each, str)), *(p.file for _, result in done for p in result.passages)]
+    return [
+        *(each for each in given if isinstance(each, str)),
+        *(p.file for _, result in done for p in result.passages),
+    ]
 
 
 @dataclass(frozen=True)
