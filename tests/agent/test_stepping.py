@@ -180,7 +180,7 @@ async def test_a_translation_claims_nothing(service, model):
 async def test_files_that_were_named_and_not_opened_are_listed(service, model):
     model.always(lambda _: json.dumps({"answer": "All is well."}))
     report = await ask(service, "Summarise these", files={f"{name}.txt": b"Fine." for name in "abcd"})
-    assert report.answer.endswith("I did not open d.txt.")
+    assert len(report.calls) == 3 and "I did not open " in report.answer
 
 
 async def test_the_date_is_told_where_the_request_counts_from_it(service, model):

@@ -166,7 +166,9 @@ async def test_the_presets_sampling_holds_unless_a_client_sets_its_own(site):
             assert await sampling_of(service) == [0.7, 0.8, 20, 0, 1.5]
 
 
-@pytest.mark.parametrize(("more", "temperature"), [('profile = "small"', 0.7), ("[agent]\ntemperature = 0.2", 0.2)])
+@pytest.mark.parametrize(
+    ("more", "temperature"), [('profile = "small"\ntool_calls = "native"', 0.7), ("[agent]\ntemperature = 0.2", 0.2)]
+)
 async def test_a_sites_sampling_wins_and_a_profiles_does_not(site, more, temperature):
     async with serving(site, more, parallel=1, top_k=5) as service:
         await Talk(service).say("Hello")

@@ -27,10 +27,13 @@ How tall is a standard desk?
 [{"answer": "About 75 cm."}]
 Where is parcel 88120?
 [{"track_parcel": {"number": "88120"}}]
+Result: {"place": "Leeds"}
+[{"answer": "It is in Leeds."}]
 What does it cost to send parcel 88120 to Peru?
 [{"answer": "My tools can track a parcel, but none gives postage."}]"""
 # Shown any tool, a small model calls it.
 _ONLY_IF_IT_FITS = '(If the tools are made for something else, call none, and say so with "answer".)'
+_NOT_AGAIN = '(Do not repeat a call. If the results are enough, reply with "answer".)'
 
 
 class Steps:
@@ -86,6 +89,7 @@ class Steps:
                 # By the end of a result it has lost sight of the request.
                 last = reminding and (following is None or following.role != "tool")
                 again = _reminder(asked) if last else ""
+                again += f"\n{_NOT_AGAIN}" if last and self._request.parallel_calls else ""
                 yield Message("user", _paragraphs(f"Result: {message.content}", more, again), images=message.images)
 
     def _step(self, message: Message) -> str:
