@@ -21,6 +21,8 @@ CONTEXT = 512  # The less it reads, the sooner it is done.
 ADDRESS = "127.0.0.1:11434"  # In a network of the test's own.
 # On its OpenAI route, Ollama ignores a Modelfile's temperature.
 SAMPLING = {"max_tokens": 40, "temperature": 0}
+# Ollama knows no template for this GGUF, and would pass on the last message alone.
+TEMPLATE = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 UPSTREAM = {"url": f"http://{ADDRESS}", "model": "smollm3", "timeout": 900, "extra_body": SAMPLING}
 
 
@@ -37,7 +39,8 @@ def _ollama(with_models, tmp_path_factory):
                 assert server.poll() is None, "Ollama ended"
                 time.sleep(0.1)
             # On a busy machine its threads would mostly wait for each other.
-            (home / "Modelfile").write_text(f"FROM {root}/ferry/models/chat.gguf\nPARAMETER num_thread 1\n")
+            modelfile = f'FROM {root}/ferry/models/chat.gguf\nPARAMETER num_thread 1\nTEMPLATE """{TEMPLATE}"""\n'
+            (home / "Modelfile").write_text(modelfile)
             subprocess.run(["ollama", "create", "smollm3"], cwd=home, env=env, check=True, capture_output=True)
             yield
         finally:
