@@ -20,7 +20,7 @@ from ferry.files import write_atomically
 
 SUITE = ROOT / "benchmarks/unseen"
 WARMING = "What time is it in Tokyo?"
-EVERY = 3  # The rival needs about a minute for each.
+EVERY = 3  # The rival is given only these, to keep the run short.
 
 
 async def measure(stage: Stage) -> list[Figure]:

@@ -44,7 +44,7 @@ class Message:
     images: tuple[str, ...] = ()  # As data: URLs. A model without vision is not sent them.
     # Tools of the request that became known only here. A guided prompt describes them here, so its start stays cached.
     offers: tuple[str, ...] = ()
-    own_words: str = ""  # Where the content has notes around it: what the user asked, by which tools are judged.
+    own_words: str = ""  # Where the content has notes around it: what the user asked.
     shared: str = ""  # Where the content starts with words that other conversations have too, such as a skill's.
     attached: str = ""  # The start of `own_words` that lists the user's files.
 
