@@ -17,6 +17,7 @@ from tests.talking import ask, offered, text_of, with_counting_funcs
         (32768, "llama_3_8b", None, "capable"),
         (32768, "Qwen3-30B-A3B", None, "capable"),
         (32768, "chat-us-east-1b", None, "capable"),
+        (32768, "chat-eu-central-1b", None, "capable"),
         (8192, "SmolLM2-1.7B-Instruct", "capable", "capable"),
         (131_072, "qwen3-235b", "small", "small"),
     ],

@@ -31,6 +31,21 @@ async def test_a_small_model_writes_its_calls_under_a_schema(model, gateway):
     assert "weather(city, days?: integer): The weather in a city." in request["messages"][0]["content"]
 
 
+@pytest.mark.parametrize(
+    ("count", "status"),
+    [
+        (lambda request: len(json.dumps(request["messages"])) // 4, "ok"),
+        (lambda request: len(json.dumps(request["messages"][-1])) // 4, "failed"),
+        (lambda request: 10, "ok"),
+    ],
+    ids=["reads all", "reads the last message", "invents its counts"],
+)
+async def test_doctor_finds_a_server_that_drops_the_system_message(model, gateway, count, status):
+    model.count = count
+    (check,) = await gateway.checks()
+    assert (check.status, "TEMPLATE" in check.detail) == (status, status == "failed"), check.detail
+
+
 async def test_an_answer_streams_as_plain_text_however_its_json_is_cut(model, gateway):
     answer = 'It is "mild".\n气温 9 °C \\ 😀'
     model.reply(Reply([{"content": each} for each in json.dumps([{"answer": answer}])]))

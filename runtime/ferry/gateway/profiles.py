@@ -16,7 +16,8 @@ LEAST_CAPABLE_CONTEXT = 8192
 LEAST_CAPABLE_BILLIONS = 4
 # As in "qwen2.5:1.5b". In "Qwen3-30B-A3B" the 3 counts only the parameters that are active, and in "8x3B" one expert.
 # "1_5b" is 1.5, but "llama_3_8b" is 8, and "us-east-1b" is a place.
-_BILLIONS = re.compile(r"(?i)(?<![a-z\d.])(?<![ew][ae]st-)([01]_\d|\d+(?:\.\d)?)b(?![a-z\d])")
+_NO_PLACE = "".join(f"(?<!{side}-)" for side in ("east", "west", "north", "south", "central"))
+_BILLIONS = re.compile(rf"(?i)(?<![a-z\d.]){_NO_PLACE}([01]_\d|\d+(?:\.\d)?)b(?![a-z\d])")
 
 
 @dataclass(frozen=True, kw_only=True)

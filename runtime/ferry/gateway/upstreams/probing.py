@@ -3,6 +3,7 @@
 import random
 import re
 from dataclasses import replace
+from typing import Literal
 
 from ferry.gateway.chat import ChatRequest, Completion, Message, ToolSpec
 from ferry.gateway.tokens import estimate_request
@@ -18,6 +19,7 @@ CALL = ChatRequest(
 )
 # Past the 4,096 tokens that Ollama reads unless it is told otherwise.
 LONG_WORDS = 5000
+PREAMBLE_WORDS = 200
 # A smaller count than this is a proxy's invention, and a shorter prompt fits any context.
 _LEAST_COUNT, _LEAST_CUT = 256, 2048
 _CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -36,8 +38,18 @@ def with_results(request: ChatRequest, said: Completion) -> ChatRequest:
 
 
 def long_prompt() -> ChatRequest:
-    words = random.Random(0).choices(["one", "two", "red", "blue", "sun", "sea", "day", "book"], k=LONG_WORDS)
-    return replace(PING, messages=(Message("user", f"{' '.join(words)}\n\nSay OK."),))
+    return replace(PING, messages=(Message("user", f"{_words(LONG_WORDS)}\n\nSay OK."),))
+
+
+def with_preamble(role: Literal["system", "user"]) -> ChatRequest:
+    """The same words, as a system message or within the user's."""
+    words, (ping,) = _words(PREAMBLE_WORDS), PING.messages
+    apart, together = (Message("system", words), ping), (Message("user", f"{words}\n\n{ping.content}"),)
+    return replace(PING, messages=apart if role == "system" else together)
+
+
+def _words(count: int) -> str:
+    return " ".join(random.Random(0).choices(["one", "two", "red", "blue", "sun", "sea", "day", "book"], k=count))
 
 
 def was_cut(request: ChatRequest, counted: int) -> bool:

@@ -259,7 +259,7 @@ class UpstreamRoute(Route):
         """Through a call and its result. Returns what is wrong, where the server gave no error."""
         # A steered model's prompts are not the server's own, and it has answered those that are.
         if self.profile.steered:
-            return ""
+            return await self._try_a_system_message()
         request = probing.as_a_task(temperature)
         if not (said := await self._whole_reply(request)).calls:
             said = await self._whole_reply(replace(request, tool_choice="required"))
@@ -271,6 +271,18 @@ class UpstreamRoute(Route):
                 stopped=last.stopped or t("Check its chat template."),
             )
         return ""
+
+    async def _try_a_system_message(self) -> str:
+        """Going by its counts, since a small model may not heed what it has read. The second shows that they are real."""
+        if (await self._probe(probing.with_preamble("system"))).usage.prompt >= probing.PREAMBLE_WORDS:
+            return ""
+        if (await self._probe(probing.with_preamble("user"))).usage.prompt < probing.PREAMBLE_WORDS:
+            return ""
+        return t(
+            "{name} drops the system message, so the model is never told of its tools. Give it the model's chat "
+            "template (for Ollama: TEMPLATE in the Modelfile).",
+            name=self.name,
+        )
 
     async def _whole_reply(self, request: ChatRequest) -> Completion:
         async with aclosing(self.chat(request, probe=True)) as chunks:
