@@ -1,4 +1,4 @@
-"""The bundled model on requests that nothing was tuned on, and the usual stack on a third of them."""
+"""The bundled model on requests that nothing was tuned on, and the usual stack on a quarter of them."""
 
 import asyncio
 import json
@@ -20,27 +20,28 @@ from ferry.files import write_atomically
 
 SUITE = ROOT / "benchmarks/unseen"
 WARMING = "What time is it in Tokyo?"
-EVERY = 3  # The rival is given only these, to keep the run short.
+EVERY = 4  # The rival is given only these, to keep the run short.
 
 
 async def measure(stage: Stage) -> list[Figure]:
     native_engine(), rival_python()
     async with stage.serving() as ferry:
         tools = tools_that_fit(await ferry.request("GET", "tools"), list(SERVERS))
+    suite = load_suite(SUITE)
+    names = [name for name, task in suite.tasks.items() if len(task.turns) == 1][::EVERY]
+    async with usual_stack(stage, tools) as (rival, warm_every_slot):
+        if not (warming := await rival.ask(WARMING))["first_call"]:
+            raise RuntimeError(f"The rival called no tool, so its adapter does not suit this model: {warming}")
+        await warm_every_slot()
+        theirs = [await _attempt(rival, stage.folder / "rival-workspace", suite, name) for name in names]
+
+    async with stage.serving() as ferry:
         await ferry.ask(WARMING)
         command = [stage.prefix / "bin/ferry", "eval", SUITE, "--json"]
         scored = await asyncio.to_thread(subprocess.run, command, stdout=subprocess.PIPE)
     results = {each["task"]: each for each in json.loads(scored.stdout)["results"]}
     figures = _accuracy(list(results.values()))
-    print(*figures, sep="\n", file=sys.stderr)
-
-    suite = load_suite(SUITE)
-    names = [name for name, task in suite.tasks.items() if len(task.turns) == 1][::EVERY]
     ours = [(results[name]["seconds"], results[name]["verdict"] == "right") for name in names]
-    async with usual_stack(stage, tools) as (rival, warm_every_slot):
-        await rival.ask(WARMING)
-        await warm_every_slot()
-        theirs = [await _attempt(rival, stage.folder / "rival-workspace", suite, name) for name in names]
     right = [sum(right for _, right in side) for side in (ours, theirs)]
     means = (fmean(seconds for seconds, _ in side) for side in (ours, theirs))
     figures += [
@@ -81,7 +82,8 @@ async def _attempt(rival: Rival, workspace: Path, suite: Suite, name: str) -> tu
         return (workspace / path).read_bytes()[:most] if (workspace / path).is_file() else None
 
     began = time.perf_counter()
-    answer = await rival.answer("\n".join([*(f"Attached: /workspace/{path}" for path in turn.attach), turn.message]))
-    seconds, right = time.perf_counter() - began, not faults_of(suite, turn, answer, read)
-    print(f"  {name}: the rival is {'right' if right else 'wrong'} in {seconds:.0f} s", file=sys.stderr)
+    said = await rival.ask("\n".join([*(f"Attached: /workspace/{path}" for path in turn.attach), turn.message]))
+    seconds, right = time.perf_counter() - began, not faults_of(suite, turn, said["answer"], read)
+    verdict = "right" if right else said.get("error", "wrong").partition("(")[0]
+    print(f"  {name}: the rival is {verdict} in {seconds:.0f} s", file=sys.stderr)
     return seconds, right

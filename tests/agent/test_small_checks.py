@@ -2,6 +2,8 @@
 
 import pytest
 
+from ferry.agent.small.conditions import conditions_of, without
+from ferry.agent.small.currencies import without_made_up_currency
 from ferry.agent.small.figures import unsupported, unsupported_dates
 from ferry.agent.small.naming import absent_files, hinted_files, named_files, without_name
 from ferry.store.events import UserSaid
@@ -88,3 +90,35 @@ def test_a_mail_address_needs_a_source():
 def test_a_search_within_a_file_leaves_its_name_out():
     assert without_name("sick days in the Leave policy.docx?", FILES[2]).split() == ["sick", "days", "in", "the", "?"]
     assert without_name("值班表", FILES[4]) == "值班表"
+
+
+@pytest.mark.parametrize(
+    ("asked", "where", "kept"),
+    [
+        ("travel costs?", "Kind = 'Travel' AND Status = 'Paid'", "Kind = 'Travel'"),
+        ("travel costs?", "[Paid by] IN ('Ann', 'Bob') AND Kind = 'Travel'", "Kind = 'Travel'"),
+        ("travel costs?", "Kind = 'Travel' AND Day BETWEEN '2026-01-01' AND '2026-02-01'", "Kind = 'Travel'"),
+        ("travel in March?", "Kind = 'Travel' AND Day LIKE '2026-03%'", None),
+        ("who has resigned in sales", "Team = 'Sales' AND Status = 'Resigned' AND Age > 30", None),
+        ("研发部的总额是多少", "部门 = '研发部' AND 是否到货 = '是'", "部门 = '研发部'"),
+        ("研发部没到货的", "部门 = '研发部' AND 是否到货 = '否'", None),
+    ],
+)
+def test_conditions_that_the_request_does_not_speak_of(asked, where, kept):
+    sql = f"SELECT * FROM data WHERE {where} ORDER BY 1"
+    added = [each.text for each in conditions_of(sql, asked) if not each.asked]
+    assert without(sql, added) == f"SELECT * FROM data WHERE {kept or where} ORDER BY 1"
+
+
+@pytest.mark.parametrize(
+    ("answer", "source", "mended"),
+    [
+        ("It is 1660 euros.", "Amount is in $.", "It is 1660."),
+        ("It is $1,660.", "Amount is in $.", "It is $1,660."),
+        ("It is $1,660.", "1660", "It is 1,660."),
+        ("It is €40.", "共 40 欧元", "It is €40."),
+        ("That is 11 pounds, for 3 European sites.", "5 kg", "That is 11 pounds, for 3 European sites."),
+    ],
+)
+def test_a_currency_needs_a_source(answer, source, mended):
+    assert without_made_up_currency(answer, [source]) == mended

@@ -76,7 +76,7 @@ async def test_a_query_that_finds_no_row_is_made_again(service, model):
     total = "SELECT sum([Net amount]) FROM data WHERE City = "
     steps(model, sql(total + "'Bergn'"), "Nothing.", sql(total + "'Bergen'"), "300.")
     report = await ask(service, "How much did Bergn sell?", files={"sales.csv": SALES})
-    assert report.answer == "300." and "'Bergen'" in last_turn(model.requests[2])
+    assert report.answer.startswith("300.") and "'Bergen'" in last_turn(model.requests[2])
 
 
 async def test_a_figure_worked_out_in_its_head_is_worked_out_with_a_tool(service, model):
@@ -123,6 +123,40 @@ async def test_after_three_failures_it_stops_and_says_so(service, model):
     steps(model, *(sql(f"SELECT {name} FROM data") for name in "abc"), "All is well.")
     report = await ask(service, "Total?", files={"sales.csv": SALES})
     assert report.status == "done" and "could not finish" in report.answer
+
+
+ORDERS = b"City,Net amount,Status\nOslo,120,Paid\nBergen,300,Paid\nOslo,45,Open\n"
+OSLO = "SELECT sum([Net amount]) FROM data WHERE City = 'Oslo'"
+
+
+async def test_a_condition_that_was_not_asked_for_is_taken_back(service, model):
+    steps(model, sql(f"{OSLO} AND Status = 'Paid'"), sql(OSLO), "165.")
+    report = await ask(service, "How much did Oslo sell?", files={"sales.csv": ORDERS})
+    assert report.answer == "165." and last_turn(model.requests[1]).endswith(OSLO)
+
+
+async def test_such_a_condition_that_stays_is_shown(service, model):
+    steps(model, *[sql(f"{OSLO} AND Status = 'Open' LIMIT 1")] * 2, "45.")
+    report = await ask(service, "What does Oslo owe?", files={"sales.csv": ORDERS})
+    assert report.answer == "45.\n\nThis covers only the rows where `City = 'Oslo' AND Status = 'Open'`."
+
+
+async def test_an_amount_gets_no_currency_that_the_file_lacks(service, model):
+    steps(model, sql(OSLO), "Oslo sold 165 euros.")
+    assert (await ask(service, "Oslo's total?", files={"sales.csv": ORDERS})).answer == "Oslo sold 165."
+
+
+async def test_plain_text_is_not_saved_under_a_workbooks_name(service, model, workspace):
+    steps(model, {"write_file": {"path": "list.xlsx", "content": "a,b"}}, "I cannot.")
+    await ask(service, "make me a list in Excel")
+    assert not (workspace.folder / "list.xlsx").exists() and "write_file" not in choices(model.requests[1])
+
+
+async def test_a_chinese_request_gets_no_english_answer(service, model):
+    steps(model, "I do not have a tool for that.", "我做不了。")
+    assert (await ask(service, "帮我订会议室")).answer == "我做不了。"
+    steps(model, "I do not have a tool for that.")
+    assert (await ask(service, "“我没有这个工具”英文怎么说")).answer == "I do not have a tool for that."
 
 
 def choices(request):

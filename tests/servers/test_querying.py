@@ -170,6 +170,11 @@ def test_a_description_has_the_rows_that_are_named_one_by_one(ask, about, rows):
     assert answer(ask(table, "", about=about)).partition("Only the rows")[2].splitlines()[3:] == rows
 
 
+def test_a_word_of_the_question_is_not_taken_for_a_yes_or_no(ask):
+    table = "部门,金额,到货\n研发部,750,是\n研发部,3600,否\n市场部,20,是\n"
+    assert "Only the rows" not in answer(ask(table, "", about="研发部的总金额是多少"))
+
+
 def test_mending_one_name_leaves_another_columns_alone(ask):
     table = "Sales region,Margin,Margin %\nNorth,4000,30\n"
     assert "| 4000 |" in answer(ask(table, "SELECT sum(Margin) AS n FROM data WHERE Sales region = 'North'"))

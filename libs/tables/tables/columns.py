@@ -29,6 +29,7 @@ class Column:
     doubt: str = ""  # Why a query may not name it. Its values are then the cells as they were written.
     tidied: str = ""  # How its values differ from the cells.
     percent: bool = False  # Each value is a percentage: 5 is 5%.
+    unit: str = ""  # As the cells have it, such as a currency.
 
 
 def read_column(table: DataTable, index: int, date_order: Order | None) -> Column:
@@ -85,7 +86,7 @@ def _numbers(table: DataTable, index: int) -> Column:
         notes.append(f"Its values are in {units}.")
     notes.append(_lost(table, index, values, "number"))
     tidied = f"The cells have {units} beside the number." if units else ""
-    return Column(name, "number", values, " ".join(filter(None, notes)), tidied=tidied, percent=percent)
+    return Column(name, "number", values, " ".join(filter(None, notes)), tidied=tidied, percent=percent, unit=units)
 
 
 def _are_durations(cells: Sequence[Cell]) -> bool:

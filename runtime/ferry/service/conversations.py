@@ -199,12 +199,14 @@ class Conversations:
             outside=any(isinstance(event, UserSaid) and event.outside for event in replaced[:1]),
         )
         self._tasks.bring_to_rest(journal)
-        if journal.undecided():
+        if waiting := journal.undecided():
             passed_over = t("The user went on without approving.")
             self._tasks.end(journal, TaskEnded(status="failed", error=passed_over, stopped=True, by=caller.name))
         if not found.title or (replaced and named_after(found, replaced[0])):
             self._store.rename(found.id, title_for(text or files[0]))
         after = journal.append(asked).seq - 1
+        if waiting:
+            journal.append(Noticed(text=t("The call that waited for approval was not made, since you went on.")))
         for notice in differences(replaced, asked):
             journal.append(Noticed(text=notice))
         self._tasks.start(journal, caller, "call" if caller.every_group else origin)

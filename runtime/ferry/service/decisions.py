@@ -1,6 +1,6 @@
 """An approval that has been decided, and what is told to whoever comes after."""
 
-from ferry.i18n import t
+from ferry.i18n import sentences, t
 from ferry.store.events import Decided
 from ferry.store.journal import Journal
 
@@ -15,4 +15,5 @@ def too_late(decision: Decided) -> str:
     if decision.verdict == "expired":
         return t("This approval has expired. Ask again if the call is still wanted.")
     name = decision.by or "Ferry"
-    return t("This call has been rejected already, by {name}. Ask again if it is still wanted.", name=name)
+    rejected = t("This call has been rejected already, by {name}. Ask again if it is still wanted.", name=name)
+    return sentences(rejected, decision.reason and t("The reason: {reason}", reason=decision.reason))

@@ -35,6 +35,8 @@ def _labels(column: Column, asked: set[str], general: set[str]) -> list[str]:
     """Those that it has whole, or by a word that no other has: a person's first name."""
     # One that starts with a digit is as likely the end of a range: "1到4月".
     labels = [each for each in dict.fromkeys(column.values) if isinstance(each, str) and not each[:1].isdigit()]
+    # Nor does a question's "是" or "no" name such a label.
+    labels = [each for each in labels if len(each) > 1 and each.casefold() not in ("yes", "no")]
     words = {label: set(terms_of(label).words) for label in labels} if len(labels) <= _MOST_LABELS else {}
     holders = Counter(word for each in words.values() for word in each)
     telling = {word for word in asked - general if holders[word] == 1 and len(word.encode()) > 3}

@@ -302,15 +302,19 @@ def _labels(column: Column) -> str:
 
 def _describe(name: str, sheet: Sheet, room: int, about: str) -> str:
     above = " ".join(show(cell) for row in sheet.table.above for cell in row.filled)[:200]
-    notes = [
-        f'Column "{each.name}": {said}' for each in sheet.columns if (said := each.doubt or each.note or each.tidied)
-    ]
-    lines = [_schema(name, sheet), f"Above it: {above}" if above else "", *notes, *_cautions(sheet)]
     labels, rows = mentioned_rows(sheet.columns, about)
+    # With little room it is a small model. Told what was tidied, that tries to do it again in SQL.
+    brief = room < PIECE_BYTES
+    remarks = [(each, each.doubt or each.note or ("" if brief else each.tidied)) for each in sheet.columns]
+    notes = [f'Column "{each.name}": {said}' for each, said in remarks if said]
+    notes += [f"{quoted(each.name)} is in {each.unit}." for each, said in remarks if each.unit and not said]
+    # A query's result has them again.
+    cautions = [each for each in _cautions(sheet) if rows or not brief or each != _left_out(sheet.table)]
+    lines = [_schema(name, sheet), f"Above it: {above}" if above else "", *notes, *cautions]
     if rows:
         which = " and ".join(f"{quoted(column)} {' or '.join(each)}" for column, each in labels.items())
         lead = f"Only the rows with {which}:"
-    elif room >= PIECE_BYTES:  # With less it is a small model, which would take the first rows for all.
+    elif not brief:  # A small model would take the first rows for all.
         lead, rows = "", list(range(min(2, len(sheet.table.rows))))
     else:
         return "\n".join(filter(None, lines))

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ferry.agent.small import cues
-from ferry.agent.small.figures import unsupported, unsupported_dates
-from ferry.agent.small.work import LOOKING, MORE_FOLLOWS, Work
-from ferry.i18n import joined, t
+from ferry.agent.small.conditions import Condition, conditions_of, where_of, without
+from ferry.agent.small.figures import holds_a_date, unsupported, unsupported_dates
+from ferry.agent.small.work import LOOKING, MORE_FOLLOWS, NOT_TEXT, Work
+from ferry.i18n import joined, language_of_text, t
 from ferry.store.events import AssistantSaid, Call
 
 _MOST_LISTED = 5
@@ -19,6 +20,8 @@ _CLAIM = re.compile(
     rf"(?i)\bI(?:'ve| have| just)* (?:{_DONE})\b|\bI(?:'ll| will) (?:now )?(?:send|email|book|order|save)\b"
     r"|已经?(?:[为帮给][您你]|[将把][^，。]{1,30})?(?:保存|存为|存成|写入|发送|添加|更新|创建|修改|改为|改成|删除|预订|订好)"
 )
+_ENGLISH_SENTENCE = re.compile(r"(?:[A-Za-z',]+ ){5}")
+_FACTOR = re.compile(r"(?<![\d.])[01]\.\d+")  # As in 0.85 for "15% off".
 _NO_ROW = re.compile(r"\[(?:No row matches|No cell holds)|\| ?NULL ?\|\s*$")
 _YEAR = re.compile(r"(?<!\d)(20\d\d)(?=-\d|, ?\d)")
 
@@ -44,7 +47,8 @@ def is_guess(work: Work, reply: AssistantSaid) -> bool:
     call = reply.calls[0] if reply.calls else None
     if not call or work.role(call) in LOOKING:
         return True
-    return work.role(call) == "calculate" and bool(unsupported(str(call.arguments), ["100", work.said]))
+    terms = _FACTOR.sub("", str(call.arguments))
+    return work.role(call) == "calculate" and bool(unsupported(terms, ["100", work.said]))
 
 
 def _of_call(work: Work, call: Call) -> Iterator[Doubt]:
@@ -61,6 +65,19 @@ def _of_call(work: Work, call: Call) -> Iterator[Doubt]:
         yield Doubt("year", f"Today is {today}.")
     if work.unqueried and role == "calculate" and unsupported(arguments, [work.said]):
         yield Doubt("unqueried", _QUERY_IT, then="required", barred=work.tools("calculate"))
+    if role == "calculate" and "date_after" in work.everyday and holds_a_date(arguments):
+        yield Doubt("calendar", "For dates, use date_after or days_between.", then="required", barred=work.tools(role))
+    if role == "date_after" and (spans := unsupported(str(call.arguments | {"start": ""}), [work.said])):
+        yield Doubt("span", f"{spans[0]} is in no message and no result. Take the span from the request.")
+    conditions = _conditions(work, call)
+    # One that stands alone is more often the request in other words.
+    if any(each.asked for each in conditions) and (added := [each.text for each in conditions if not each.asked]):
+        wider = without(call.arguments["sql"], added)
+        told = f"The request does not say {' or '.join(added)}. Unless it means that, use this sql: {wider}"
+        yield Doubt("condition", told, then="required")
+    if role == "write_file" and str(call.arguments.get("path")).lower().endswith(NOT_TEXT):
+        told = "write_file makes only plain text, which would not open as such a file. Use another tool, or say so."
+        yield Doubt("kind", told, barred=work.tools("write_file"))
     if role == "search" and (name := next((each for each in work.absent if each in arguments), "")):
         yield Doubt("absent", f"There is no file {name}. Say so.", then="none")
     if role == "write_file" and "edit_file" in work.everyday and _loses_lines(work, call):
@@ -96,7 +113,7 @@ def _of_answer(work: Work, text: str) -> Iterator[Doubt]:
         told = "You have not done that. Do it with a tool if you have one. If not, say that you cannot."
         yield Doubt("claim", told, t("No file was changed, and nothing was sent."))
     if dates := unsupported_dates(text, work.sources):
-        has_start = cues.FROM_TODAY.search(work.asked.text) or unsupported_dates(work.said, [])
+        has_start = cues.FROM_TODAY.search(work.asked.text) or holds_a_date(work.said)
         told = f"{dates[0]} is in no result. Work the date out with date_after."
         said = t("I could not confirm these dates in a file or with a tool: {dates}.", dates=_listed(dates))
         barred = work.tools("calculate", "working_days", "days_between")
@@ -106,9 +123,25 @@ def _of_answer(work: Work, text: str) -> Iterator[Doubt]:
         told = f"{figures[0]} is in no result. Find it or work it out with a tool." if work.has_figures else ""
         said = t("I could not confirm these figures in a file or with a tool: {figures}.", figures=_listed(figures))
         yield Doubt("figures", told, said, "required")
+    queries = [call for call, result in work.steps if result.status == "ok" and call.arguments.get("sql")]
+    if queries and not all(each.asked for each in _conditions(work, queries[-1])):
+        where = where_of(queries[-1].arguments["sql"]).replace("`", "'")
+        yield Doubt("narrowed", said=t("This covers only the rows where {conditions}.", conditions=f"`{where}`"))
+    if _is_in_the_wrong_language(work.asked.text, text):
+        yield Doubt("language", f"把这段话译成中文，作为你的回答：{text}", then="none")
     pieces = {call.arguments.get("file"): result.text for call, result in work.steps if work.role(call) == "read"}
     if unread := [str(file) for file, piece in pieces.items() if MORE_FOLLOWS in piece]:
         yield Doubt("unread", said=t("I read only part of {names}.", names=_listed(unread)))
+
+
+def _conditions(work: Work, call: Call) -> list[Condition]:
+    return conditions_of(str(call.arguments.get("sql", "")), work.requests) if work.role(call) == "query" else []
+
+
+def _is_in_the_wrong_language(request: str, answer: str) -> bool:
+    if cues.REWORDING.search(request) or cues.OTHER_LANGUAGE.search(request) or not _ENGLISH_SENTENCE.search(answer):
+        return False
+    return (language_of_text(request), language_of_text(answer)) == ("zh", "en")
 
 
 def _claims_falsely(work: Work, text: str) -> bool:

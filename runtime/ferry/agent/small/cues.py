@@ -12,8 +12,14 @@ RENAMING = re.compile(r"(?i)\brename\b|\bmove \S+\.[a-z]|重命名|改名|更名
 TABLE = re.compile(r"(?i)\.(?:[ct]sv|xls[xmb]?|ods|et)(?![a-z])")
 WORKBOOK = re.compile(r"(?i)xlsx|excel|spreadsheet|workbook|export|表格|工作簿|导出")
 WORKING_DAYS = re.compile(
-    r"(?i)work|business|week ?(?:day|end)|mon\w* ?(?:-|to) ?fri|leave|holiday|office|工作日|[班假]|周末|出勤"
+    r"(?i)work|business|week ?(?:days|end)|mon\w* ?(?:-|to) ?fri|leave|holiday|office|工作日|[班假]|周末|出勤"
 )
+NOW = re.compile(r"(?i)\b(?:now|today|current|time|yet|still|already)|现在|目前|今天|几点|时间")
+PERIOD = re.compile(
+    r"(?i)\d|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|day|week|month|quarter|half|year|since|late|recent|due"
+    r"|expir)|[年月日周季期天]|最近"
+)
+OTHER_LANGUAGE = re.compile(r"(?i)english|[英日韩法德俄][文语]|代码|SQL|python")
 DAYS_OFF = re.compile(r"(?i)holiday|\boff\b|closed|except|exclud|not count|apart from|minus|[假休节除]|不算")
 FROM_TODAY = re.compile(
     r"(?i)\b(?:today|tomorrow|yesterday|from now|ago|until|till|overdue|what (?:day|year|month)|the date"

@@ -38,7 +38,7 @@ EVERYDAY = {
     "read_text_file": Usage("Read a file.", ("path",), unless="read"),
     "list_directory": Usage("List a folder.", ("path",), unless="read"),
     "query": Usage(
-        "Look up, count or add up rows of a CSV or Excel file with SQLite.",
+        "Look up, count or add up rows of a CSV or Excel file with SQLite. Filter only by what the request names.",
         ("file", "sql"),
         {"date_order": "", "save_as": "only if an .xlsx file is asked for"},
     ),

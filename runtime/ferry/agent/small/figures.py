@@ -49,6 +49,10 @@ def unsupported_dates(text: str, sources: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(spelling for date, spelling in _dates(text) if date not in known))
 
 
+def holds_a_date(text: str) -> bool:
+    return any(_dates(text))
+
+
 def _dates(text: str) -> Iterator[tuple[tuple[int, int], str]]:
     for found in (each for pattern in _DATES for each in pattern.finditer(text)):
         month = found["month"].lower()

@@ -8,6 +8,7 @@ from ferry.agent.choosing import Choice, Chooser
 from ferry.agent.fitting import Closing
 from ferry.agent.small.barring import pointless
 from ferry.agent.small.checking import Doubt, doubts_about, is_guess
+from ferry.agent.small.currencies import without_made_up_currency
 from ferry.agent.small.everyday import everyday_tools
 from ferry.agent.small.naming import absent_files, named_files
 from ferry.agent.small.opening import MOST_OPENED, Opener
@@ -61,6 +62,8 @@ class Stepper:
                 break
             reply = again.model_copy(update={key: getattr(reply, key) + getattr(again, key) for key in _SPENT})
             doubts, given_up = await self._doubts(work, reply), closing is _GIVE_UP
+        if work.has_figures and not journal.draft():
+            reply = reply.model_copy(update={"text": without_made_up_currency(reply.text, work.sources)})
         if caveats := sentences(*(doubt.said for doubt in doubts)):
             reader = Reader(language_of_text(journal.of_task(UserSaid)[0].text))
             reply = reply.model_copy(update={"text": f"{reply.text}\n\n{reader.text(caveats)}"})

@@ -10,6 +10,7 @@ from ferry.tools.tool import Tool
 
 Step = tuple[Call, CallEnded]
 
+NOT_TEXT = (".xlsx", ".xls", ".docx", ".doc", ".pptx", ".ppt", ".pdf", ".png", ".jpg")
 LOOKING = frozenset({"search", "read", "read_text_file", "list_directory", "query"})
 # How the documents server marks a piece that is not the last, and rows that it found for a question.
 MORE_FOLLOWS, SOME_ROWS = "[More follows", "\nOnly the rows"
@@ -54,6 +55,10 @@ class Work:
         return "\n".join(event.text for event in self.events if isinstance(event, UserSaid | UserAdded | CallEnded))
 
     @cached_property
+    def requests(self) -> str:
+        return "\n".join(event.text[:2000] for event in self.events if isinstance(event, UserSaid | UserAdded))
+
+    @cached_property
     def sources(self) -> list[str]:
         """All that a figure may rightly come from."""
         notes = [f"{each.date} {each.memory} {each.instructions}" for each in self.events if each.type == "user"]
@@ -70,11 +75,13 @@ class Work:
     @property
     def unqueried(self) -> bool:
         """Whether all that it has seen is the columns of tables."""
-        seen = [(call, result) for call, result in self.steps if result.status == "ok"]
-        return bool(seen) and all(
-            self.role(call) == "query" and not call.arguments.get("sql") and SOME_ROWS not in result.text
-            for call, result in seen
-        )
+        return self.unsummed and not any(SOME_ROWS in result.text for _, result in self.steps)
+
+    @property
+    def unsummed(self) -> bool:
+        """Whether all that it has seen is tables, and it has not yet queried one."""
+        seen = [call for call, result in self.steps if result.status == "ok"]
+        return bool(seen) and all(self.role(call) == "query" and not call.arguments.get("sql") for call in seen)
 
     def role(self, call: Call) -> str:
         """The own name of its tool, if that is an everyday one."""

@@ -273,7 +273,7 @@ class UpstreamRoute(Route):
         return ""
 
     async def _try_a_system_message(self) -> str:
-        """Going by its counts, since a small model may not heed what it has read. The second shows that they are real."""
+        """By its counts, since a small model may not heed what it reads. The second shows that they are real."""
         if (await self._probe(probing.with_preamble("system"))).usage.prompt >= probing.PREAMBLE_WORDS:
             return ""
         if (await self._probe(probing.with_preamble("user"))).usage.prompt < probing.PREAMBLE_WORDS:

@@ -16,7 +16,7 @@ from ferry.release.install.storing import Say, exclusively, replace_symlink
 from ferry.settings.load import load_settings
 
 _SITE = """\
-# This site's settings, under the same keys as in bundle.toml. They survive upgrades, and are read at start.
+# This site's settings, under the same keys as in bundle.toml. They survive upgrades. `ferry reload` applies them.
 #
 # [service]
 # host = "0.0.0.0"
