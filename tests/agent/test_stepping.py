@@ -141,6 +141,11 @@ async def test_such_a_condition_that_stays_is_shown(service, model):
     assert report.answer == "45.\n\nThis covers only the rows where `City = 'Oslo' AND Status = 'Open'`."
 
 
+async def test_one_of_several_rows_is_not_given_as_their_total(service, model):
+    steps(model, sql("SELECT [Net amount] FROM data WHERE City = 'Oslo'"), "120.", sql(OSLO), "165.")
+    assert (await ask(service, "Oslo's total?", files={"sales.csv": ORDERS})).answer == "165."
+
+
 async def test_an_amount_gets_no_currency_that_the_file_lacks(service, model):
     steps(model, sql(OSLO), "Oslo sold 165 euros.")
     assert (await ask(service, "Oslo's total?", files={"sales.csv": ORDERS})).answer == "Oslo sold 165."

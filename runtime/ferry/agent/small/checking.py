@@ -22,6 +22,7 @@ _CLAIM = re.compile(
 )
 _ENGLISH_SENTENCE = re.compile(r"(?:[A-Za-z',]+ ){5}")
 _FACTOR = re.compile(r"(?<![\d.])[01]\.\d+")  # As in 0.85 for "15% off".
+_AGGREGATE = re.compile(r"(?i)\b(?:sum|total|count|avg|max|min) ?\(|\border by\b.*\blimit\b")
 _NO_ROW = re.compile(r"\[(?:No row matches|No cell holds)|\| ?NULL ?\|\s*$")
 _YEAR = re.compile(r"(?<!\d)(20\d\d)(?=-\d|, ?\d)")
 
@@ -99,6 +100,10 @@ def _of_unfinished(work: Work) -> Iterator[Doubt]:
         yield Doubt("unqueried", _QUERY_IT, then="required")
     if result and role == "query" and _NO_ROW.search(result.text):
         yield Doubt("empty", "No row was found. Spell each value as the table does, and query again.", then="required")
+    if call and result and role == "query" and _is_not_added_up(work, call, result.text):
+        yield Doubt(
+            "total", "Those are single rows, and a total is asked for. Add them up with a tool.", then="required"
+        )
     if work.absent:
         told = f"There is no file {work.absent[0]}. If you are asked to make it, do so now. If not, say so."
         said = t("There is no file {names}: I could not read it, and did not write it.", names=_listed(work.absent))
@@ -136,6 +141,14 @@ def _of_answer(work: Work, text: str) -> Iterator[Doubt]:
 
 def _conditions(work: Work, call: Call) -> list[Condition]:
     return conditions_of(str(call.arguments.get("sql", "")), work.requests) if work.role(call) == "query" else []
+
+
+def _is_not_added_up(work: Work, call: Call, result: str) -> bool:
+    sql = str(call.arguments.get("sql", ""))
+    # After the header and its rule.
+    rows = [line for line in result.splitlines() if line.startswith("|")][2:]
+    lists = bool(sql) and len(rows) > 1 and not (_AGGREGATE.search(sql) or call.arguments.get("save_as"))
+    return lists and bool(cues.TOTAL.search(work.asked.text))
 
 
 def _is_in_the_wrong_language(request: str, answer: str) -> bool:
