@@ -9,6 +9,7 @@ from statistics import median
 from benchmarks.figures import Figure, at_most
 from benchmarks.overhead import seconds
 from benchmarks.stage import ROOT, Stage, scripted
+from ferry_builder.starter import CONTENT
 from tests.scripted_model import Json, Reply, ScriptedModel
 
 GIT = '\n[servers.git]\npypi = ["mcp-server-git"]\ncommand = "mcp-server-git"\n'
@@ -21,10 +22,9 @@ def tell_the_time(request: Json) -> Reply | str:
 
 def update_with(stage: Stage, file: str, addition: str) -> Path:
     project = stage.folder / f"project-{Path(file).stem}"
-    for name in ("skills", "funcs", "servers"):
-        shutil.copytree(ROOT / name, project / name)
-    for name in ("bundle.toml", "bundle.lock", "AGENT.md"):
-        shutil.copy(ROOT / name, project)
+    project.mkdir()
+    for name in CONTENT:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, project / name)
     settings = project / "bundle.toml"
     settings.write_text(settings.read_text().replace('version = "1.0.0"', 'version = "1.0.1"'))
     (project / file).write_text((project / file).read_text() + addition)

@@ -29,6 +29,7 @@ from ferry.settings.shards import shards_of
 _NAME = t("The local model")
 _COUNTS_KEPT = 20_000
 _COUNTED_AT_ONCE = 100_000  # Characters. The engine answers with every token.
+# No n-gram drafting: on two cores, checking four tokens at once is only 1.4 times as fast as writing them.
 _ON_CPU = (
     # Flash attention is slower there for the short batches that a warm conversation is made of.
     *("--flash-attn", "off"),
