@@ -138,7 +138,7 @@ async def test_a_condition_that_was_not_asked_for_is_taken_back(service, model):
 async def test_such_a_condition_that_stays_is_shown(service, model):
     steps(model, *[sql(f"{OSLO} AND Status = 'Open' LIMIT 1")] * 2, "45.")
     report = await ask(service, "What does Oslo owe?", files={"sales.csv": ORDERS})
-    assert report.answer == "45.\n\nThis covers only the rows where `City = 'Oslo' AND Status = 'Open'`."
+    assert report.answer == "45.\n\nThe last query took only the rows where `City = 'Oslo' AND Status = 'Open'`."
 
 
 async def test_one_of_several_rows_is_not_given_as_their_total(service, model):

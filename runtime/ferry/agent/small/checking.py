@@ -131,7 +131,9 @@ def _of_answer(work: Work, text: str) -> Iterator[Doubt]:
     queries = [call for call, result in work.steps if result.status == "ok" and call.arguments.get("sql")]
     if queries and not all(each.asked for each in _conditions(work, queries[-1])):
         where = where_of(queries[-1].arguments["sql"]).replace("`", "'")
-        yield Doubt("narrowed", said=t("This covers only the rows where {conditions}.", conditions=f"`{where}`"))
+        yield Doubt(
+            "narrowed", said=t("The last query took only the rows where {conditions}.", conditions=f"`{where}`")
+        )
     if _is_in_the_wrong_language(work.asked.text, text):
         yield Doubt("language", f"把这段话译成中文，作为你的回答：{text}", then="none")
     pieces = {call.arguments.get("file"): result.text for call, result in work.steps if work.role(call) == "read"}

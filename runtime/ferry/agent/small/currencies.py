@@ -13,8 +13,11 @@ _CURRENCIES = (
 
 def without_made_up_currency(answer: str, sources: Iterable[str]) -> str:
     """The answer, with its amounts bare where no source tells of their currency."""
+    if "`" in answer:  # In code, a $ is something else.
+        return answer
     said = "\n".join(sources)
     for sign, words, others in _CURRENCIES:
         if not re.search(rf"(?i){sign}|(?<![a-z])(?:{words}|{others})", said):
-            answer = re.sub(rf"(?i){sign}(?=\d)|(?<=\d) ?(?:{words})(?![a-z])", "", answer)
+            # Not the sign of HK$100, a cell's $A$10 or awk's $1.
+            answer = re.sub(rf"(?i)(?<![a-z]){sign}(?=\d[,.]?\d)|(?<=\d) ?(?:{words})(?![a-z])", "", answer)
     return answer

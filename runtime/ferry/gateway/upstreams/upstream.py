@@ -257,7 +257,7 @@ class UpstreamRoute(Route):
 
     async def _try_a_task(self, temperature: float | None) -> str:
         """Through a call and its result. Returns what is wrong, where the server gave no error."""
-        # A steered model's prompts are not the server's own, and it has answered those that are.
+        # A steered model uses none of the server's tool calling, and learns of its tools in the system message.
         if self.profile.steered:
             return await self._try_a_system_message()
         request = probing.as_a_task(temperature)
