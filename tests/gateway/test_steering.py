@@ -12,6 +12,8 @@ from tests.gateway.gateways import CLOCK, WEATHER, asking, gateway_of, hear, ups
 from tests.scripted_model import Raw, Reply
 
 OSLO = ("weather", {"city": "Oslo"})
+COMPARED = {"wanted": 'the "answer": rain, or not', "tool": "weather", "does": "The weather in a city."}
+VAN = ToolSpec("van", "Books a van.", {"type": "object", "properties": {"kg": {"type": "integer"}}, "required": ["kg"]})
 ASKED = Message("user", "(Today is Monday.)\n\nWeather?", own_words="Weather?")
 CALLED = Message("assistant", calls=(ToolCall("1", *OSLO),))
 
@@ -23,7 +25,8 @@ async def gateway(model):
 
 
 async def test_a_small_model_writes_its_calls_under_a_schema(model, gateway):
-    model.say(json.dumps([{"weather": {"city": "Oslo"}}, {"clock": {}}, {"weather": {"city": "Oslo"}}]))
+    calls = [{"weather": {"city": "Oslo"}}, {"clock": {}}, {"weather": {"city": "Oslo"}}]
+    model.say(json.dumps(COMPARED | {"fits": True, "calls": calls}))
     heard = await hear(gateway)
     assert (heard.calls, heard.text) == ([OSLO, ("clock", {})], "")
     (request,) = model.requests
@@ -46,9 +49,10 @@ async def test_doctor_finds_a_server_that_drops_the_system_message(model, gatewa
     assert (check.status, "TEMPLATE" in check.detail) == (status, status == "failed"), check.detail
 
 
-async def test_an_answer_streams_as_plain_text_however_its_json_is_cut(model, gateway):
+@pytest.mark.parametrize("before", [{}, COMPARED | {"fits": False}])
+async def test_an_answer_streams_as_plain_text_however_its_json_is_cut(model, gateway, before):
     answer = 'It is "mild".\n气温 9 °C \\ 😀'
-    model.reply(Reply([{"content": each} for each in json.dumps([{"answer": answer}])]))
+    model.reply(Reply([{"content": each} for each in json.dumps(before | {"answer": answer})]))
     heard = await hear(gateway)
     assert (heard.text, heard.done.text, heard.calls) == (answer, answer, [])
 
@@ -90,6 +94,48 @@ async def test_an_answer_that_goes_in_circles_is_cut_off_unless_the_client_sets_
 def test_a_step_is_one_call_or_the_answer(choice, step, fits):
     schema = Steps(asking(tool_choice=choice, parallel_calls=False)).schema()
     assert (not value_problems(step, schema)) == fits
+
+
+@pytest.mark.parametrize(
+    ("said", "step", "fits"),
+    [
+        ((ASKED,), COMPARED | {"fits": True, "calls": [{"clock": {}}]}, True),
+        ((ASKED,), COMPARED | {"fits": False, "answer": "I cannot."}, True),
+        ((ASKED,), {"answer": "Hello."}, True),
+        ((ASKED,), {"calls": [{"clock": {}}]}, False),
+        ((ASKED,), COMPARED | {"fits": False, "calls": [{"clock": {}}]}, False),
+        ((ASKED,), COMPARED | {"does": "Anything.", "fits": True, "calls": [{"clock": {}}]}, False),
+        ((ASKED, CALLED, Message("tool", "9 °C")), {"calls": [{"clock": {}}]}, True),
+    ],
+)
+def test_a_clients_new_request_is_compared_with_a_tool_before_any_call(said, step, fits):
+    assert (not value_problems(step, Steps(ChatRequest(said, (WEATHER, CLOCK))).schema())) == fits
+
+
+async def test_a_figure_that_nobody_gave_earns_one_more_try(model, gateway):
+    call = json.dumps({"calls": [{"van": {"kg": 500}}]})
+    model.say(call).say(json.dumps({"answer": "How heavy is it?"})).say(call).say(call)
+    heard = await hear(gateway, asking("Book a van", tools=(VAN,)))
+    assert (heard.calls, heard.text) == ([], "How heavy is it?")
+    assert "gives no figure for kg" in model.requests[1]["messages"][-1]["content"]
+    assert (await hear(gateway, asking("Book a van for a grand piano", tools=(VAN,)))).calls == [("van", {"kg": 500})]
+
+
+@pytest.mark.parametrize(
+    ("text", "choice"),
+    [("A van for 500 kg", "auto"), ("A van for half a ton", "auto"), ("五百公斤的货", "auto"), ("A van", "required")],
+)
+async def test_a_call_is_not_doubted_where_a_figure_is_given_or_a_call_is_required(model, gateway, text, choice):
+    model.say(json.dumps({"calls": [{"van": {"kg": 500}}]}))
+    assert (await hear(gateway, asking(text, tools=(VAN,), tool_choice=choice))).calls == [("van", {"kg": 500})]
+    assert len(model.requests) == 1
+
+
+async def test_a_tool_named_calls_is_still_called(model, gateway):
+    model.say(json.dumps({"calls": [{"calls": {}}]})).say(json.dumps({"calls": {}}))
+    for parallel in (True, False):
+        request = asking(tools=(ToolSpec("calls", "Lists phone calls.", CLOCK.parameters),), parallel_calls=parallel)
+        assert (await hear(gateway, request)).calls == [("calls", {})]
 
 
 def test_the_request_is_put_again_after_a_result_and_earlier_turns_stay_as_they_were():

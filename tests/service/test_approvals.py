@@ -77,7 +77,9 @@ async def test_an_approval_expires(site, model):
 async def test_a_new_message_withdraws_what_waits(service, site, model):
     model.call("risky").say("As you like.")
     waiting = await ask(service, "Pay")
-    assert (await ask(service, "Never mind", conversation=waiting.conversation)).status == "done"
+    report = await ask(service, "Never mind", conversation=waiting.conversation)
+    assert report.status == "done"
+    assert report.notices == ["The call that waited for approval was not made, since you went on."]
     with pytest.raises(ConflictError):
         await decide(service, waiting.approvals[0])
     assert ran(site) == []

@@ -10,6 +10,7 @@ from ferry.gateway.wire import Json
 
 ANSWER = "answer"
 _TERSE_CHARACTERS = 240
+_PURPOSE_CHARACTERS = 120
 _SENTENCE_END = re.compile(r"(?<=[.。])(?<!e\.g\.)(?<!i\.e\.)\s+")
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 
@@ -32,6 +33,10 @@ def signature(name: str, tool: ToolSpec) -> str:
     fields = _fields(tool.parameters)
     notes = [f"  {key}: {_terse(schema['description'])}" for key, schema, _ in fields if schema.get("description")]
     return "\n".join([f"{name}({_listed(fields)}): {_terse(tool.description)}", *notes])
+
+
+def purpose(tool: ToolSpec) -> str:
+    return _SENTENCE_END.split(_terse(tool.description))[0][:_PURPOSE_CHARACTERS]
 
 
 def _listed(fields: list[tuple[str, Json, bool]]) -> str:

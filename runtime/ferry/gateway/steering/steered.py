@@ -10,13 +10,15 @@ from pydantic_core import from_json
 
 from ferry.gateway.calls.judging import unfenced
 from ferry.gateway.chat import ChatRequest, Message, Text
+from ferry.gateway.steering.made_up import about_made_up_figures
 from ferry.gateway.steering.signatures import ANSWER
-from ferry.gateway.steering.steps import Steps
+from ferry.gateway.steering.steps import CALLS, Steps
 from ferry.gateway.wire import Ending, Pieces, RawCall, Wire
 
 _LONGEST_REPLY = 1536  # Tokens. A model this small can go round in circles until its context is full.
 _CIRCLE, _ROUNDS = 160, 3  # These many characters, written so many times, are a model that cannot stop.
-_ANSWERING = re.compile(rf'\s*(?:```\w*\s*)?(?:\[\s*)?\{{\s*"{ANSWER}"\s*:\s*(?=")')
+_COMPARING = r'"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*"|false)\s*,\s*'
+_ANSWERING = re.compile(rf'\s*(?:```\w*\s*)?(?:\[\s*)?\{{\s*(?:{_COMPARING})*"{ANSWER}"\s*:\s*(?=")')
 
 
 def steered_turns(request: ChatRequest) -> tuple[Message, ...]:
@@ -30,7 +32,7 @@ class Steered:
     def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
         return self._step(request, probe) if _has_steps(request) else self._wire.stream(request, probe=probe)
 
-    async def _step(self, request: ChatRequest, probe: bool) -> Pieces:
+    async def _step(self, request: ChatRequest, probe: bool, *, doubted: bool = False) -> Pieces:
         steps, sent = Steps(request), [""]
 
         def on_sent(body: str) -> None:
@@ -59,6 +61,11 @@ class Steered:
                 yield Text(rest)
         else:
             text, calls = _read(written, {short: name for name, short in steps.names.items()}, ending.cut_off)
+            if not doubted and (again := about_made_up_figures(request, calls)):
+                async with aclosing(self._step(again, probe, doubted=True)) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                return
             ending.calls = ending.calls or calls
             if text:
                 yield Text(text)
@@ -101,6 +108,8 @@ def _read(written: str, tools: dict[str, str], cut_off: bool) -> tuple[str, list
         value: Any = from_json(unfenced(written), allow_partial=cut_off)
     except ValueError:
         return written, []
+    if isinstance(value, dict) and isinstance(value.get(CALLS), list):
+        value = value[CALLS]
     steps = value if isinstance(value, list) else [value]
     pairs = [pair for step in steps if isinstance(step, dict) for pair in step.items()]
     if calls := [RawCall(tools[name], arguments) for name, arguments in pairs if name in tools]:

@@ -6,34 +6,54 @@ from itertools import zip_longest
 
 from ferry.gateway.calls.dialects import alternating
 from ferry.gateway.chat import ChatRequest, Message, ToolCall, ToolSpec
-from ferry.gateway.steering.signatures import ANSWER, short_names, signature
+from ferry.gateway.steering.signatures import ANSWER, purpose, short_names, signature
 from ferry.gateway.wire import Json
 from ferry.i18n import language_of_text
 
+CALLS = "calls"
 _MOST_CALLS = 16
 _REPEATED_CHARACTERS = 300
 _ONE_STEP = """\
 Reply with one step, as JSON: {"TOOL": {ARGUMENTS}} to use a tool, or {"answer": "TEXT"} to answer the user."""
+# Shown any tool, a small model calls it, and warned of that it declines tools that fit. It can tell them apart once it
+# has put the request and the tool side by side in its own words.
 _SEVERAL_CALLS = """\
-Reply with a JSON list. To use tools, write one call for each thing that is asked for: \
-[{"TOOL": {ARGUMENTS}}, {"TOOL": {ARGUMENTS}}]. Take the values from the request, and leave out an optional argument \
-that it does not give.
-If no tool does what is asked, or the request lacks a value that the tool needs, use none: [{"answer": "TEXT"}].
+Reply as JSON. Before you use a tool, say in a few words what is wanted, and quote what the nearest tool does. \
+It fits if it does what is wanted, or a first step to it. Then write one call for each thing that is asked for. Pass \
+every value that the request gives, in the format and the unit that the tool asks for. Leave out an optional argument \
+(marked ?) that it does not give.
 
-For example, with the tools get_price (item, currency) and track_parcel (number):
-How much are a desk and a lamp, in euros?
-[{"get_price": {"item": "desk", "currency": "EUR"}}, {"get_price": {"item": "lamp", "currency": "EUR"}}]
-How tall is a standard desk?
-[{"answer": "About 75 cm."}]
-Where is parcel 88120?
-[{"track_parcel": {"number": "88120"}}]
-Result: {"place": "Leeds"}
-[{"answer": "It is in Leeds."}]
+For example, with these tools:
+get_price(item, currency?, colour?): Looks up an item's price.
+track_parcel(number): Says where a parcel is.
+sum_invoices(amounts: list of number): Adds up invoices.
+book_van(day, load: integer): Reserves a van.
+  day: As dd/mm/yyyy.
+  load: In kg.
+
+How much are a desk and a red lamp, in euros?
+{"wanted": "a desk's price, and a red lamp's price", "tool": "get_price", "does": "Looks up an item's price.", \
+"fits": true, "calls": [{"get_price": {"item": "desk", "currency": "EUR"}}, \
+{"get_price": {"item": "lamp", "currency": "EUR", "colour": "red"}}]}
+Result: {"desk": 210, "lamp": 35}
+{"answer": "The desk is 210 euros, and the lamp 35."}
 What does it cost to send parcel 88120 to Peru?
-[{"answer": "My tools can track a parcel, but none gives postage."}]"""
-# Shown any tool, a small model calls it.
-_ONLY_IF_IT_FITS = '(If the tools are made for something else, call none, and say so with "answer".)'
+{"wanted": "the cost of postage", "tool": "track_parcel", "does": "Says where a parcel is.", "fits": false, \
+"answer": "My tools can track a parcel, but none gives postage."}
+I have 300 kg of paper to move on March 9, 2025. Can you help?
+{"wanted": "transport for a load", "tool": "book_van", "does": "Reserves a van.", "fits": true, "calls": \
+[{"book_van": {"day": "09/03/2025", "load": 300}}]}
+What is the average of the invoices 40, 50 and 90?
+{"wanted": "an average", "tool": "sum_invoices", "does": "Adds up invoices.", "fits": false, "answer": "It is 60."}
+Good morning!
+{"answer": "Good morning. What can I do for you?"}"""
+_FEW_WORDS = {"type": "string", "maxLength": 120}
 _NOT_AGAIN = '(Do not repeat a call. If the results are enough, reply with "answer".)'
+
+
+def is_clients_choice(request: ChatRequest) -> bool:
+    """Whether it is for the model to say if the tools suit a new request. The agent has chosen its own to suit."""
+    return request.parallel_calls and request.tool_choice == "auto" and request.messages[-1].role == "user"
 
 
 class Steps:
@@ -57,18 +77,20 @@ class Steps:
         request = self._request
         tools = [tool for tool in request.tools if tool.name not in request.barred] or request.tools
         options = {self.names[tool.name]: self._parameters(tool) for tool in tools}
-        calls = [_only(name, arguments) for name, arguments in options.items() if request.tool_choice != "none"]
-        answers = [_only(ANSWER, request.response_schema or {"type": "string"})] * (request.tool_choice != "required")
-        if not request.parallel_calls:
-            return {"anyOf": calls + answers}
-        lists = [(calls, _MOST_CALLS), (answers, 1)]
-        return {
-            "anyOf": [
-                {"type": "array", "items": {"anyOf": items}, "minItems": 1, "maxItems": most}
-                for items, most in lists
-                if items
-            ]
-        }
+        calls = [_object({name: arguments}) for name, arguments in options.items() if request.tool_choice != "none"]
+        answers = [{ANSWER: request.response_schema or {"type": "string"}}] * (request.tool_choice != "required")
+        if not (request.parallel_calls and calls):
+            return {"anyOf": [*calls, *map(_object, answers)]}
+        calling: Json = {CALLS: {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": _MOST_CALLS}}
+        if is_clients_choice(request):
+            compared: Json = {
+                "wanted": _FEW_WORDS,
+                "tool": {"enum": list(options)},
+                "does": {"enum": list(dict.fromkeys(map(purpose, tools)))},
+            }
+            calling = compared | {"fits": {"const": True}} | calling
+            answers.append(compared | {"fits": {"const": False}} | answers[0])
+        return {"anyOf": [_object(each) for each in (calling, *answers)]}
 
     def _parameters(self, tool: ToolSpec) -> Json:
         fields = tool.parameters.get("properties", {})
@@ -83,8 +105,7 @@ class Steps:
                 yield Message("assistant", self._step(message))
             elif message.role == "user":
                 asked = message.question
-                caution = _ONLY_IF_IT_FITS if self._request.parallel_calls else ""
-                yield Message("user", _paragraphs(more, message.content, caution), images=message.images)
+                yield Message("user", _paragraphs(more, message.content), images=message.images)
             else:
                 # By the end of a result it has lost sight of the request.
                 last = reminding and (following is None or following.role != "tool")
@@ -94,10 +115,9 @@ class Steps:
 
     def _step(self, message: Message) -> str:
         steps: list[Json] = [{self.names[call.name]: self._described(call)} for call in message.calls]
-        steps = steps or [{ANSWER: message.content}]
-        if self._request.parallel_calls:
-            return json.dumps(steps, ensure_ascii=False)
-        return "\n".join(json.dumps(step, ensure_ascii=False) for step in steps)
+        if steps and self._request.parallel_calls:
+            steps = [{CALLS: steps}]
+        return "\n".join(json.dumps(step, ensure_ascii=False) for step in steps or [{ANSWER: message.content}])
 
     def _described(self, call: ToolCall) -> Json:
         """Without the arguments that the model has not been told of."""
@@ -118,8 +138,8 @@ def _reminder(asked: str) -> str:
     return lead + (asked if len(asked) <= _REPEATED_CHARACTERS else above)
 
 
-def _only(key: str, value: Json) -> Json:
-    return {"type": "object", "properties": {key: value}, "required": [key], "additionalProperties": False}
+def _object(properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def _paragraphs(*texts: str) -> str:
