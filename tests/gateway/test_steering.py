@@ -105,11 +105,44 @@ def test_a_step_is_one_call_or_the_answer(choice, step, fits):
         ((ASKED,), {"calls": [{"clock": {}}]}, False),
         ((ASKED,), COMPARED | {"fits": False, "calls": [{"clock": {}}]}, False),
         ((ASKED,), COMPARED | {"does": "Anything.", "fits": True, "calls": [{"clock": {}}]}, False),
-        ((ASKED, CALLED, Message("tool", "9 °C")), {"calls": [{"clock": {}}]}, True),
     ],
 )
 def test_a_clients_new_request_is_compared_with_a_tool_before_any_call(said, step, fits):
     assert (not value_problems(step, Steps(ChatRequest(said, (WEATHER, CLOCK))).schema())) == fits
+
+
+def test_an_earlier_call_is_shown_as_the_schema_has_it():
+    steps = Steps(ChatRequest((ASKED, CALLED, Message("tool", "9 °C")), (WEATHER,)))
+    assert not value_problems(json.loads(steps.turns()[2].content), steps.schema())
+
+
+@pytest.mark.parametrize(
+    ("rest", "text", "calls"),
+    [
+        ({"tool": None, "fits": True, "answer": "Mild.\nDry."}, "Mild.\nDry.", []),
+        ({"fits": True, "calls": [], "answer": "Which city?"}, "Which city?", []),
+        ({"fits": True, "calls": {"weather": {"city": "Oslo"}}}, "", [OSLO]),
+    ],
+)
+async def test_a_comparison_that_strays_from_the_schema_never_reaches_the_client(model, gateway, rest, text, calls):
+    model.say(json.dumps(COMPARED | rest))
+    heard = await hear(gateway)
+    assert (heard.text, heard.calls) == (text, calls)
+
+
+async def test_the_comparison_does_not_use_up_a_tight_limit(model, gateway):
+    whole = json.dumps(COMPARED | {"fits": True, "calls": [{"weather": {"city": "Oslo"}}]})
+    model.reply(Reply([{"content": whole[:70]}], finish="length")).say(whole)
+    heard = await hear(gateway, asking(max_tokens=30))
+    assert (heard.text, heard.calls) == ("", [OSLO])
+    assert [each["max_tokens"] for each in model.requests] == [30, 130]
+
+
+@pytest.mark.parametrize(("system", "tries"), [("Today is 2026-03-09.", 2), ("Our loads are 500 kg.", 1)])
+async def test_a_system_message_vouches_only_for_its_own_figures(model, gateway, system, tries):
+    model.always(lambda _: json.dumps({"calls": [{"van": {"kg": 500}}]}))
+    await hear(gateway, ChatRequest((Message("system", system), Message("user", "帮我订一辆货车")), (VAN,)))
+    assert len(model.requests) == tries
 
 
 async def test_a_figure_that_nobody_gave_earns_one_more_try(model, gateway):

@@ -10,7 +10,7 @@ from ferry.gateway.wire import Json
 
 ANSWER = "answer"
 _TERSE_CHARACTERS = 240
-_PURPOSE_CHARACTERS = 120
+_PURPOSE_CHARACTERS, _PURPOSE_BYTES = 70, 120
 _SENTENCE_END = re.compile(r"(?<=[.。])(?<!e\.g\.)(?<!i\.e\.)\s+")
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 
@@ -36,7 +36,9 @@ def signature(name: str, tool: ToolSpec) -> str:
 
 
 def purpose(tool: ToolSpec) -> str:
-    return _SENTENCE_END.split(_terse(tool.description))[0][:_PURPOSE_CHARACTERS]
+    """Short enough for the model to quote before each call."""
+    words = _terse(tool.description, _PURPOSE_CHARACTERS) or tool.name
+    return words.encode()[:_PURPOSE_BYTES].decode(errors="ignore")
 
 
 def _listed(fields: list[tuple[str, Json, bool]]) -> str:
@@ -64,11 +66,11 @@ def _type(schema: Json) -> str:
     return str(schema.get("format") or (" | ".join(kind) if isinstance(kind, list) else kind))
 
 
-def _terse(description: object) -> str:
+def _terse(description: object, most: int = _TERSE_CHARACTERS) -> str:
     """Its first sentences, without their translations."""
     text, *others = _SENTENCE_END.split(" ".join(str(description).split()))
     for sentence in others if _CHINESE.search(text) else (each for each in others if not _CHINESE.search(each)):
-        if len(text) + len(sentence) > _TERSE_CHARACTERS:
+        if len(text) + len(sentence) > most:
             break
         text += f" {sentence}"
     return text

@@ -12,12 +12,13 @@ from ferry.gateway.calls.judging import unfenced
 from ferry.gateway.chat import ChatRequest, Message, Text
 from ferry.gateway.steering.made_up import about_made_up_figures
 from ferry.gateway.steering.signatures import ANSWER
-from ferry.gateway.steering.steps import CALLS, Steps
+from ferry.gateway.steering.steps import CALLS, WANTED, Steps
 from ferry.gateway.wire import Ending, Pieces, RawCall, Wire
 
 _LONGEST_REPLY = 1536  # Tokens. A model this small can go round in circles until its context is full.
+_COMPARISON = 100  # Tokens before a call, which a client that sets a tight limit has not reckoned with.
 _CIRCLE, _ROUNDS = 160, 3  # These many characters, written so many times, are a model that cannot stop.
-_COMPARING = r'"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*"|false)\s*,\s*'
+_COMPARING = r'"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*"|true|false|null|\[\])\s*,\s*'
 _ANSWERING = re.compile(rf'\s*(?:```\w*\s*)?(?:\[\s*)?\{{\s*(?:{_COMPARING})*"{ANSWER}"\s*:\s*(?=")')
 
 
@@ -32,7 +33,7 @@ class Steered:
     def stream(self, request: ChatRequest, *, probe: bool = False) -> Pieces:
         return self._step(request, probe) if _has_steps(request) else self._wire.stream(request, probe=probe)
 
-    async def _step(self, request: ChatRequest, probe: bool, *, doubted: bool = False) -> Pieces:
+    async def _step(self, request: ChatRequest, probe: bool, *, first: Ending | None = None) -> Pieces:
         steps, sent = Steps(request), [""]
 
         def on_sent(body: str) -> None:
@@ -61,15 +62,28 @@ class Steered:
                 yield Text(rest)
         else:
             text, calls = _read(written, {short: name for name, short in steps.names.items()}, ending.cut_off)
-            if not doubted and (again := about_made_up_figures(request, calls)):
-                async with aclosing(self._step(again, probe, doubted=True)) as pieces:
+            again = about_made_up_figures(request, calls) or _with_room(request, written, ending)
+            if again and not first:
+                async with aclosing(self._step(again, probe, first=ending)) as pieces:
                     async for piece in pieces:
                         yield piece
                 return
             ending.calls = ending.calls or calls
             if text:
                 yield Text(text)
+        if first:
+            ending.usage = replace(ending.usage, completion=first.usage.completion + ending.usage.completion)
         yield ending
+
+
+def _with_room(request: ChatRequest, written: str, ending: Ending) -> ChatRequest | None:
+    if ending.cut_off and _is_comparison(written) and request.max_tokens and request.max_tokens < 2 * _COMPARISON:
+        return replace(request, max_tokens=request.max_tokens + _COMPARISON)
+    return None
+
+
+def _is_comparison(written: str) -> bool:
+    return bool(re.match(rf'\s*(?:```\w*\s*)?\{{\s*"{WANTED}"', written))
 
 
 def _has_steps(request: ChatRequest) -> bool:
@@ -104,15 +118,21 @@ def _answer_so_far(written: str) -> str:
 
 def _read(written: str, tools: dict[str, str], cut_off: bool) -> tuple[str, list[RawCall]]:
     """A server may have ignored the schema. What is no step is passed on as text, in which a call may yet be found."""
+    text = "" if _is_comparison(written) else written
     try:
         value: Any = from_json(unfenced(written), allow_partial=cut_off)
     except ValueError:
-        return written, []
-    if isinstance(value, dict) and isinstance(value.get(CALLS), list):
+        return text, []
+    compared = isinstance(value, dict) and WANTED in value and WANTED not in tools
+    if isinstance(value, dict) and value.get(CALLS) and (compared or isinstance(value[CALLS], list)):
         value = value[CALLS]
+    elif compared:
+        value = {ANSWER: value[ANSWER]} if ANSWER in value else {}
     steps = value if isinstance(value, list) else [value]
     pairs = [pair for step in steps if isinstance(step, dict) for pair in step.items()]
-    if calls := [RawCall(tools[name], arguments) for name, arguments in pairs if name in tools]:
+    # A call of a tool that is not there is passed on too, so that the model is told.
+    named = [(name, each) for name, each in pairs if name in tools or (compared and name != ANSWER)]
+    if calls := [RawCall(tools.get(name) or name, arguments) for name, arguments in named]:
         return "", [call for place, call in enumerate(calls) if call not in calls[:place]]
     answers = [json.dumps(each, ensure_ascii=False) for name, each in pairs if name == ANSWER]
-    return answers[0] if answers else written, []
+    return answers[0] if answers else text, []

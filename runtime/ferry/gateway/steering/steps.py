@@ -10,7 +10,7 @@ from ferry.gateway.steering.signatures import ANSWER, purpose, short_names, sign
 from ferry.gateway.wire import Json
 from ferry.i18n import language_of_text
 
-CALLS = "calls"
+WANTED, CALLS = "wanted", "calls"
 _MOST_CALLS = 16
 _REPEATED_CHARACTERS = 300
 _ONE_STEP = """\
@@ -21,7 +21,7 @@ _SEVERAL_CALLS = """\
 Reply as JSON. Before you use a tool, say in a few words what is wanted, and quote what the nearest tool does. \
 It fits if it does what is wanted, or a first step to it. Then write one call for each thing that is asked for. Pass \
 every value that the request gives, in the format and the unit that the tool asks for. Leave out an optional argument \
-(marked ?) that it does not give.
+(marked ?) that it does not give. If it lacks a value that the tool needs, ask for that.
 
 For example, with these tools:
 get_price(item, currency?, colour?): Looks up an item's price.
@@ -45,15 +45,13 @@ I have 300 kg of paper to move on March 9, 2025. Can you help?
 [{"book_van": {"day": "09/03/2025", "load": 300}}]}
 What is the average of the invoices 40, 50 and 90?
 {"wanted": "an average", "tool": "sum_invoices", "does": "Adds up invoices.", "fits": false, "answer": "It is 60."}
+Where is my parcel?
+{"answer": "What is its number?"}
 Good morning!
 {"answer": "Good morning. What can I do for you?"}"""
-_FEW_WORDS = {"type": "string", "maxLength": 120}
+_WANTED_CHARACTERS = 120
+_FEW_WORDS = {"type": "string", "maxLength": _WANTED_CHARACTERS}
 _NOT_AGAIN = '(Do not repeat a call. If the results are enough, reply with "answer".)'
-
-
-def is_clients_choice(request: ChatRequest) -> bool:
-    """Whether it is for the model to say if the tools suit a new request. The agent has chosen its own to suit."""
-    return request.parallel_calls and request.tool_choice == "auto" and request.messages[-1].role == "user"
 
 
 class Steps:
@@ -81,16 +79,12 @@ class Steps:
         answers = [{ANSWER: request.response_schema or {"type": "string"}}] * (request.tool_choice != "required")
         if not (request.parallel_calls and calls):
             return {"anyOf": [*calls, *map(_object, answers)]}
-        calling: Json = {CALLS: {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": _MOST_CALLS}}
-        if is_clients_choice(request):
-            compared: Json = {
-                "wanted": _FEW_WORDS,
-                "tool": {"enum": list(options)},
-                "does": {"enum": list(dict.fromkeys(map(purpose, tools)))},
-            }
-            calling = compared | {"fits": {"const": True}} | calling
-            answers.append(compared | {"fits": {"const": False}} | answers[0])
-        return {"anyOf": [_object(each) for each in (calling, *answers)]}
+        purposes = list(dict.fromkeys(map(purpose, tools)))
+        compared: Json = {WANTED: _FEW_WORDS, "tool": {"enum": list(options)}, "does": {"enum": purposes}}
+        listed = {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": _MOST_CALLS}
+        calling: Json = compared | {"fits": {"const": True}, CALLS: listed}
+        declining: list[Json] = [compared | {"fits": {"const": False}} | answer for answer in answers]
+        return {"anyOf": [_object(each) for each in (calling, *answers, *declining)]}
 
     def _parameters(self, tool: ToolSpec) -> Json:
         fields = tool.parameters.get("properties", {})
@@ -102,7 +96,7 @@ class Steps:
         for message, following in zip_longest(messages, messages[1:]):
             more = self._listed("More tools", [tool for tool in self._request.tools if tool.name in message.offers])
             if message.role == "assistant":
-                yield Message("assistant", self._step(message))
+                yield Message("assistant", self._step(message, asked))
             elif message.role == "user":
                 asked = message.question
                 yield Message("user", _paragraphs(more, message.content), images=message.images)
@@ -113,10 +107,14 @@ class Steps:
                 again += f"\n{_NOT_AGAIN}" if last and self._request.parallel_calls else ""
                 yield Message("user", _paragraphs(f"Result: {message.content}", more, again), images=message.images)
 
-    def _step(self, message: Message) -> str:
+    def _step(self, message: Message, asked: str) -> str:
         steps: list[Json] = [{self.names[call.name]: self._described(call)} for call in message.calls]
         if steps and self._request.parallel_calls:
-            steps = [{CALLS: steps}]
+            # As the schema has it, or the model would find nothing to imitate but the answers.
+            name = message.calls[0].name
+            does = next((purpose(tool) for tool in self._request.tools if tool.name == name), name)
+            compared = {WANTED: asked[:_WANTED_CHARACTERS], "tool": self.names[name], "does": does}
+            steps = [compared | {"fits": True, CALLS: steps}]
         return "\n".join(json.dumps(step, ensure_ascii=False) for step in steps or [{ANSWER: message.content}])
 
     def _described(self, call: ToolCall) -> Json:
