@@ -140,18 +140,18 @@ async def test_the_comparison_does_not_use_up_a_tight_limit(model, gateway):
 
 @pytest.mark.parametrize(("system", "tries"), [("Today is 2026-03-09.", 2), ("Our loads are 500 kg.", 1)])
 async def test_a_system_message_vouches_only_for_its_own_figures(model, gateway, system, tries):
-    model.always(lambda _: json.dumps({"calls": [{"van": {"kg": 500}}]}))
+    model.say(json.dumps({"calls": [{"van": {"kg": 500}}]})).say(json.dumps({"answer": "多重？"}))
     await hear(gateway, ChatRequest((Message("system", system), Message("user", "帮我订一辆货车")), (VAN,)))
     assert len(model.requests) == tries
 
 
-async def test_a_figure_that_nobody_gave_earns_one_more_try(model, gateway):
-    call = json.dumps({"calls": [{"van": {"kg": 500}}]})
-    model.say(call).say(json.dumps({"answer": "How heavy is it?"})).say(call).say(call)
+async def test_a_figure_that_nobody_gave_is_asked_for(model, gateway):
+    call = {"calls": [{"van": {"kg": 500}}]}
+    model.say(json.dumps(call)).say(json.dumps({"answer": "How heavy is it?"}))
     heard = await hear(gateway, asking("Book a van", tools=(VAN,)))
     assert (heard.calls, heard.text) == ([], "How heavy is it?")
     assert "gives no figure for kg" in model.requests[1]["messages"][-1]["content"]
-    assert (await hear(gateway, asking("Book a van for a grand piano", tools=(VAN,)))).calls == [("van", {"kg": 500})]
+    assert "van" not in json.dumps(model.requests[1]["response_format"])
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,11 @@ _FIGURE = re.compile(
     r"|(an?|next|last|past) (minute|hour|day|night|week|month|year))\b",
     re.IGNORECASE,
 )
-_DOUBT = '(The request gives no figure for {names}. Do not make one up. If you need one, ask for it with "answer".)'
+_DOUBT = "(No tool was called, since the request gives no figure for {names}. If you need that, ask for it.)"
 
 
 def about_made_up_figures(request: ChatRequest, calls: Sequence[RawCall]) -> ChatRequest | None:
-    """The request for one more try, if a client's call needs a figure and its user has given none at all."""
+    """The request for an answer instead, if a client's call needs a figure and its user has given none at all."""
     if not (request.parallel_calls and request.tool_choice == "auto" and request.messages[-1].role == "user"):
         return None
     if any(each.images or (each.role == "user" and _FIGURE.search(each.content)) for each in request.messages):
@@ -37,4 +37,7 @@ def about_made_up_figures(request: ChatRequest, calls: Sequence[RawCall]) -> Cha
         return None
     *earlier, last = request.messages
     doubt = _DOUBT.format(names=", ".join(names))
-    return replace(request, messages=(*earlier, replace(last, content=f"{last.content}\n\n{doubt}")))
+    # Left the choice, it makes up another.
+    return replace(
+        request, messages=(*earlier, replace(last, content=f"{last.content}\n\n{doubt}")), tool_choice="none"
+    )

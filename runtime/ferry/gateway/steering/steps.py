@@ -47,8 +47,8 @@ What is the average of the invoices 40, 50 and 90?
 {"wanted": "an average", "tool": "sum_invoices", "does": "Adds up invoices.", "fits": false, "answer": "It is 60."}
 Where is my parcel?
 {"answer": "What is its number?"}
-Good morning!
-{"answer": "Good morning. What can I do for you?"}"""
+谢谢你！
+{"answer": "不客气。"}"""
 _WANTED_CHARACTERS = 120
 _FEW_WORDS = {"type": "string", "maxLength": _WANTED_CHARACTERS}
 _NOT_AGAIN = '(Do not repeat a call. If the results are enough, reply with "answer".)'
