@@ -141,6 +141,14 @@ async def test_such_a_condition_that_stays_is_shown(service, model):
     assert report.answer == "45.\n\nThe last query took only the rows where `City = 'Oslo' AND Status = 'Open'`."
 
 
+@pytest.mark.parametrize(("extreme", "order"), [("MAX", "DESC"), ("min", "NULLS LAST")])
+async def test_a_bare_maximum_does_not_say_whose_it_is(service, model, extreme, order):
+    rows = f"SELECT * FROM data ORDER BY [Net amount] {order} LIMIT 3"
+    steps(model, sql(f"SELECT {extreme}([Net amount]) FROM data"), sql(rows), "Oslo.")
+    report = await ask(service, "Which city has that order?", files={"sales.csv": ORDERS})
+    assert last_turn(model.requests[1]).endswith(rows) and report.calls[-1].status == "ok"
+
+
 async def test_one_of_several_rows_is_not_given_as_their_total(service, model):
     steps(model, sql("SELECT [Net amount] FROM data WHERE City = 'Oslo'"), "120.", sql(OSLO), "165.")
     assert (await ask(service, "Oslo's total?", files={"sales.csv": ORDERS})).answer == "165."

@@ -23,6 +23,7 @@ _CLAIM = re.compile(
 _ENGLISH_SENTENCE = re.compile(r"(?:[A-Za-z',]+ ){5}")
 _FACTOR = re.compile(r"(?<![\d.])[01]\.\d+")  # As in 0.85 for "15% off".
 _AGGREGATE = re.compile(r"(?i)\b(?:sum|total|count|avg|max|min) ?\(|\border by\b.*\blimit\b")
+_EXTREME = re.compile(r"(?is)select (max|min) ?\(([^()]+)\)(?: as \S+)? (from (?:(?!group by|order by|limit)[^;])+);?")
 _NO_ROW = re.compile(r"\[(?:No row matches|No cell holds)|\| ?NULL ?\|\s*$")
 _YEAR = re.compile(r"(?<!\d)(20\d\d)(?=-\d|, ?\d)")
 
@@ -76,6 +77,8 @@ def _of_call(work: Work, call: Call) -> Iterator[Doubt]:
         wider = without(call.arguments["sql"], added)
         told = f"The request does not say {' or '.join(added)}. Unless it means that, use this sql: {wider}"
         yield Doubt("condition", told, then="required")
+    if role == "query" and cues.WHICH.search(work.asked.text) and (rows := _rows_of_extreme(call)):
+        yield Doubt("extreme", f"That gives a figure, and not whose it is. Use this sql: {rows}", then="required")
     if role == "write_file" and str(call.arguments.get("path")).lower().endswith(NOT_TEXT):
         told = "write_file makes only plain text, which would not open as such a file. Use another tool, or say so."
         yield Doubt("kind", told, barred=work.tools("write_file"))
@@ -143,6 +146,14 @@ def _of_answer(work: Work, text: str) -> Iterator[Doubt]:
 
 def _conditions(work: Work, call: Call) -> list[Condition]:
     return conditions_of(str(call.arguments.get("sql", "")), work.requests) if work.role(call) == "query" else []
+
+
+def _rows_of_extreme(call: Call) -> str:
+    """For a query of a bare MAX or MIN, the one that shows its row, and any tie."""
+    if not (found := _EXTREME.fullmatch(str(call.arguments.get("sql", "")).strip())):
+        return ""
+    order = "DESC" if found[1].lower() == "max" else "NULLS LAST"
+    return f"SELECT * {found[3]} ORDER BY {found[2]} {order} LIMIT 3"
 
 
 def _is_not_added_up(work: Work, call: Call, result: str) -> bool:

@@ -15,6 +15,7 @@ WORKING_DAYS = re.compile(
     r"(?i)work|business|week ?(?:days|end)|mon\w* ?(?:-|to) ?fri|leave|holiday|office|工作日|[班假]|周末|出勤"
 )
 TOTAL = re.compile(r"(?i)\b(?:total|altogether|in all|sum|add up|combined)\b|[一总]共|[合总共]计|总[额数和]")
+WHICH = re.compile(r"(?i)\b(?:which|who|whose)\b|[哪谁]")
 NOW = re.compile(r"(?i)\b(?:now|today|current|time|yet|still|already)|现在|目前|今天|几点|时间")
 PERIOD = re.compile(
     r"(?i)\d|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|day|week|month|quarter|half|year|since|late|recent|due"
