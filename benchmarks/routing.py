@@ -122,6 +122,7 @@ async def growth(service: Service, published: Sequence[Skill]) -> None:
     for total in (60, 600):
         with tempfile.TemporaryDirectory() as scratch:
             layout = Layout(service.layout.system, Path(scratch), Path(scratch, "etc"), Path(scratch, "var"))
+            layout.bundle_file.write_text("{}", encoding="utf-8")
             fill(layout.site_skills, published, total)
             rounds = [await _steps(service, layout, number) for number in range(5)]
             for step, seconds in zip(times.values(), zip(*rounds, strict=True), strict=True):
