@@ -184,6 +184,11 @@ def test_a_tool_that_comes_later_leaves_the_start_of_the_prompt_alone():
     assert more[0] == plain[0] and more[1].content.startswith("More tools:\nclock(): The time.\n\nTime?")
 
 
+@pytest.mark.parametrize(("tools", "warned"), [((WEATHER,), False), ((WEATHER, CLOCK), True)])
+def test_only_a_tool_that_takes_nothing_brings_a_word_on_greetings(tools, warned):
+    assert ("greeting" in Steps(asking("Hello", tools=tools)).turns()[-1].content) == warned
+
+
 def test_short_names_never_collide():
     names = ["mcp_a__read", "mcp_b__read", "answer"]
     assert list(short_names(names).values()) == ["read", "mcp_b__read", "answer_"]

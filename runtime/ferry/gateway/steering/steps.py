@@ -51,6 +51,8 @@ Where is my parcel?
 {"answer": "不客气。"}"""
 _WANTED_CHARACTERS = 120
 _FEW_WORDS = {"type": "string", "maxLength": _WANTED_CHARACTERS}
+# A tool that takes nothing seems to fit a greeting, which wants nothing.
+_IF_A_GREETING = "(If that is only a greeting or thanks, greet back with no tool.)"
 _NOT_AGAIN = '(Do not repeat a call. If the results are enough, reply with "answer".)'
 
 
@@ -92,14 +94,15 @@ class Steps:
         return {"additionalProperties": False} | tool.parameters | {"properties": open_}
 
     def _rendered(self, messages: Sequence[Message], *, reminding: bool) -> Iterator[Message]:
-        asked = ""
+        bare = any(not tool.parameters.get("properties") for tool in self._request.tools)
+        asked, caution = "", _IF_A_GREETING if bare and self._request.parallel_calls else ""
         for message, following in zip_longest(messages, messages[1:]):
             more = self._listed("More tools", [tool for tool in self._request.tools if tool.name in message.offers])
             if message.role == "assistant":
                 yield Message("assistant", self._step(message, asked))
             elif message.role == "user":
                 asked = message.question
-                yield Message("user", _paragraphs(more, message.content), images=message.images)
+                yield Message("user", _paragraphs(more, message.content, caution), images=message.images)
             else:
                 # By the end of a result it has lost sight of the request.
                 last = reminding and (following is None or following.role != "tool")
