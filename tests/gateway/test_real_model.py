@@ -119,7 +119,7 @@ async def test_a_real_server_works_as_an_upstream(layout, server):
     cache.mkdir(exist_ok=True)
     schema = {"type": "object", "properties": {"yes": {"type": "boolean"}}, "required": ["yes"]}
     with llama_server(layout) if server == "llama-server" else llama_cpp_server(layout, cache) as url:
-        keys = {"url": url, "model": "smollm3", "timeout": 600, "extra_body": {"max_tokens": 40}}
+        keys = {"url": url, "model": "smollm3", "timeout": 600, "extra_body": {"max_tokens": 80}}
         async with gateway_of(keys) as gateway:
             heard = await hear(gateway, QUESTION)
             shaped = await hear(gateway, asking("Is ice cold?", tools=(), response_schema=schema))
