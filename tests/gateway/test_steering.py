@@ -156,7 +156,13 @@ async def test_a_figure_that_nobody_gave_is_asked_for(model, gateway):
 
 @pytest.mark.parametrize(
     ("text", "choice"),
-    [("A van for 500 kg", "auto"), ("A van for half a ton", "auto"), ("五百公斤的货", "auto"), ("A van", "required")],
+    [
+        ("A van for 500 kg", "auto"),
+        ("A van for half a ton", "auto"),
+        ("五百公斤的货", "auto"),
+        ("A van for ninety kilos", "auto"),
+        ("A van", "required"),
+    ],
 )
 async def test_a_call_is_not_doubted_where_a_figure_is_given_or_a_call_is_required(model, gateway, text, choice):
     model.say(json.dumps({"calls": [{"van": {"kg": 500}}]}))

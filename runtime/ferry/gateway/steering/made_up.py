@@ -11,7 +11,7 @@ from ferry.gateway.wire import RawCall
 _FIGURE = re.compile(
     r"\d|[零二两俩三四五六七八九十百千万半]|一[个天周月年张人位次份]"
     r"|\b(zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty|forty|fifty"
-    r"|dozen|hundred|thousand|million|half|single|twice|first"
+    r"|sixty|seventy|eighty|ninety|dozen|hundred|thousand|million|billion|half|single|twice|first"
     r"|(an?|next|last|past) (minute|hour|day|night|week|month|year))\b",
     re.IGNORECASE,
 )
