@@ -7,6 +7,7 @@ import random
 import re
 import sys
 import time
+from collections import Counter
 
 from benchmarks.figures import Figure, at_most
 from benchmarks.stage import Ferry, Stage, resident_mb, scripted
@@ -44,12 +45,13 @@ async def user(ferry: Ferry, name: str, until: float) -> tuple[int, int]:
     raise AssertionError
 
 
-async def at_rest(ferry: Ferry) -> tuple[int, int, float]:
+async def at_rest(ferry: Ferry) -> tuple[int, Counter[str], float]:
     await asyncio.sleep(IDLE_SECONDS + 15)
     # The pool of connections to the upstream drops its idle ones only at the next request.
     await ferry.ask("Hello")
     service = ferry.service()
-    return len(ferry.processes()), len(list((service / "fd").iterdir())), resident_mb(service)
+    kinds = Counter(each.readlink().name.partition(":[")[0] for each in (service / "fd").iterdir())
+    return len(ferry.processes()), kinds, resident_mb(service)
 
 
 async def measure(stage: Stage) -> list[Figure]:
@@ -67,9 +69,11 @@ async def measure(stage: Stage) -> list[Figure]:
                 model.requests.clear()
     sent, right = map(sum, zip(*counts, strict=True))
     (processes, descriptors, memory), later = rests
+    before, after = descriptors.total(), later[1].total()
+    gained = "".join(f"; {kind} +{count}" for kind, count in (later[1] - descriptors).items())
     return [
         at_most(f"{USERS} users for {SECONDS / 60:g} minutes: lost", sent - right, 0, "messages", f"of {sent}"),
         at_most("Left behind", later[0] - processes, 0, "processes", f"{processes}, then {later[0]}"),
-        at_most("Left open", later[1] - descriptors, 0, "descriptors", f"{descriptors}, then {later[1]}"),
+        at_most("Left open", after - before, 0, "descriptors", f"{before}, then {after}{gained}"),
         at_most("Memory gained", later[2] - memory, 10, "MB", f"{memory:.0f}, then {later[2]:.0f}"),
     ]
