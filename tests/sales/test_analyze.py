@@ -105,9 +105,10 @@ def test_what_is_missing_or_ambiguous_is_named(analyze, text, cause):
 
 
 def test_columns_and_the_order_of_dates_can_be_given(analyze):
-    assert (
-        analyze(f"shop,net,when\n{ORDERS}", "--city-column=SHOP", "--amount-column=net", "--date-column=when") == REPORT
-    )
+    given = analyze(f"shop,net,when\n{ORDERS}", "--city-column=SHOP", "--amount-column=net", "--date-column=when")
+    note = 'Here "City" is the column "shop", an order is a row, and "GMV" is the sum of "net".'
+    assert given.strip() == f"{REPORT.strip()}\n\n{note}"
+    assert analyze(f"town,revenue,when\n{ORDERS}", "--city-column=town", "--date-column=when") == REPORT
     assert 'no column "town"' in analyze(CLEAN, "--city-column=town")
     assert "was read as 2026-02-01" in analyze("city,amount,date\nOslo,1,01/02/2026\n", "--date-order=dmy")
 

@@ -54,6 +54,10 @@ def find_column(table: DataTable, role: str, given: str) -> int:
     return found[0]
 
 
+def is_named_as(role: str, name: str) -> bool:
+    return any(re.search(pattern, _words(name)) for pattern in _NAMES[role])
+
+
 def _words(name: str) -> str:
     """`orderDate`, `ORDER_DATE` and `Order date (UTC)` are the same words."""
     spaced = fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))

@@ -7,7 +7,7 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
-from columns import MissingColumnError, find_column
+from columns import MissingColumnError, find_column, is_named_as
 from tables.amounts import read_numbers
 from tables.dates import Order as DateOrder
 from tables.dates import read_dates
@@ -72,13 +72,25 @@ def read_orders(path: Path, given: Mapping[str, str], sheet: str, date_order: Da
             else f"{path.name} has a header but no orders."
         )
     notes = [dates.assumed] if dates.assumed else []
-    notes = [note_for_user(note) for note in (*notes, *table.notes)]
+    notes = _stand_ins(table.columns[city], table.columns[amount]) + [*map(note_for_user, (*notes, *table.notes))]
     if hidden := [grid.name for grid in grids if grid.hidden and grid.name != table.name]:
         notes.append(either("Hidden sheets are not counted: ", "隐藏的工作表未计入：") + ", ".join(hidden))
     if any(grid.hidden and grid.name == table.name for grid in grids):
         notes.append(either(f'The sheet "{table.name}" is hidden.', f"工作表“{table.name}”是隐藏的。"))
     scale = _scale(table, amount, amounts.units)
     return Orders(orders, scale, unread, notes + _asides(table, amount, amounts.values))
+
+
+def _stand_ins(city: str, amount: str) -> list[str]:
+    """A model may name any columns, and expenses by department would then pass for sales by city."""
+    if is_named_as("city", city) and is_named_as("amount", amount):
+        return []
+    return [
+        either(
+            f'Here "City" is the column "{city}", an order is a row, and "GMV" is the sum of "{amount}".',
+            f"此处“城市”指“{city}”列，一行算一单，“销售额”是“{amount}”列的合计。",
+        )
+    ]
 
 
 def _choose(path: Path, grids: list[Grid], given: Mapping[str, str], sheet: str) -> tuple[DataTable, list[int]]:
