@@ -72,7 +72,7 @@ def read_orders(path: Path, given: Mapping[str, str], sheet: str, date_order: Da
             else f"{path.name} has a header but no orders."
         )
     notes = [dates.assumed] if dates.assumed else []
-    notes = _stand_ins(table.columns[city], table.columns[amount]) + [*map(note_for_user, (*notes, *table.notes))]
+    notes = [*_stand_ins(table.columns[city], table.columns[amount]), *map(note_for_user, (*notes, *table.notes))]
     if hidden := [grid.name for grid in grids if grid.hidden and grid.name != table.name]:
         notes.append(either("Hidden sheets are not counted: ", "隐藏的工作表未计入：") + ", ".join(hidden))
     if any(grid.hidden and grid.name == table.name for grid in grids):
