@@ -57,6 +57,19 @@ async def test_a_file_is_not_opened_with_a_tool_that_must_ask(site, model):
     assert not report.calls and "4821" not in text_of(model.requests[0])
 
 
+@pytest.mark.parametrize(("has_own", "read"), [(False, "The firm's form"), (True, "My form")])
+async def test_a_skills_file_is_found_when_it_is_sought_among_the_users(site, model, has_own, read):
+    folder = site.skill("minutes", "Writes minutes.", "Fill in `assets/form.md`.")
+    (folder / "assets").mkdir()
+    (folder / "assets/form.md").write_text("The firm's form")
+    steps(model, {"read": {"file": "assets/form.md"}}, "Minutes.")
+    async with open_service(site.layout) as service:
+        if has_own:
+            service.workspaces.of("admin").save("assets/form.md", b"My form")
+        report = await ask(service, "/minutes We agreed to meet again.")
+    assert report.answer == "Minutes." and read in last_turn(model.requests[1])
+
+
 async def test_requests_share_their_rules_and_examples(service, model):
     steps(model, "Hello.", "你好。")
     await ask(service, "Hi")

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from ferry.agent.asking import Asker
 from ferry.agent.choosing import Choice, Chooser
 from ferry.agent.fitting import Closing
+from ferry.agent.prompt import active_skills
 from ferry.agent.small.barring import pointless
 from ferry.agent.small.checking import Doubt, doubts_about, is_guess
 from ferry.agent.small.currencies import without_made_up_currency
 from ferry.agent.small.everyday import everyday_tools
 from ferry.agent.small.naming import absent_files, named_files
 from ferry.agent.small.opening import MOST_OPENED, Opener
+from ferry.agent.small.skill_files import redirected
 from ferry.agent.small.work import Work, files_met, steps_of
 from ferry.gateway.faults import ModelError
 from ferry.i18n import Reader, language_of_text, sentences
@@ -45,7 +47,7 @@ class Stepper:
         journal, work = self.journal, await self._work()
         barred = await in_thread(journal.user, lambda: pointless(work))
         given_up = sum(result.status != "ok" for _, result in work.steps[-_MOST_FAILURES:]) == _MOST_FAILURES
-        reply = await self.asker.reply(shown, _GIVE_UP if given_up else Closing("", "auto", barred))
+        reply = await self._ask(work, shown, _GIVE_UP if given_up else Closing("", "auto", barred))
         guessed = not (work.steps or journal.draft()) and is_guess(work, reply)
         if guessed and (calls := await self._opener().late_calls(await self._files())):
             return reply.model_copy(update={"text": "", "calls": tuple(calls)})
@@ -54,7 +56,7 @@ class Stepper:
         while not (given_up or journal.draft()) and (closing := self._closing_for(doubts, barred)):
             journal.trace("doubt", {"told": closing.text})
             try:
-                again = await self.asker.reply(shown, closing)
+                again = await self._ask(work, shown, closing)
             except ModelError:
                 # A server that takes no schema cannot make the model call. Its answer stands, with the doubts.
                 if reply.calls:
@@ -70,6 +72,13 @@ class Stepper:
         if rest := reply.text.removeprefix(journal.draft()):
             journal.show(Delta(text=rest))
         return reply
+
+    async def _ask(self, work: Work, shown: Sequence[str], closing: Closing) -> AssistantSaid:
+        reply = await self.asker.reply(shown, closing)
+        if not (reply.calls and active_skills(work.events)):
+            return reply
+        skills, own = self.choice().skills(), {file.path for file in await self._files()}
+        return reply.model_copy(update={"calls": tuple(redirected(call, work, skills, own) for call in reply.calls)})
 
     def _closing_for(self, doubts: Sequence[Doubt], barred: frozenset[str]) -> Closing | None:
         for doubt in doubts:
