@@ -70,6 +70,12 @@ async def test_a_skills_file_is_found_when_it_is_sought_among_the_users(site, mo
     assert report.answer == "Minutes." and read in last_turn(model.requests[1])
 
 
+@pytest.mark.parametrize(("text", "answer"), [("Name a fruit.", "An apple."), ("Name a fruit in Chinese.", "苹果。")])
+async def test_english_is_answered_in_chinese_only_if_that_is_asked_for(service, model, text, answer):
+    steps(model, "苹果。", "An apple.")
+    assert (await ask(service, text)).answer == answer
+
+
 async def test_requests_share_their_rules_and_examples(service, model):
     steps(model, "Hello.", "你好。")
     await ask(service, "Hi")

@@ -21,6 +21,7 @@ _CLAIM = re.compile(
     r"|已经?(?:[为帮给][您你]|[将把][^，。]{1,30})?(?:保存|存为|存成|写入|发送|添加|更新|创建|修改|改为|改成|删除|预订|订好)"
 )
 _ENGLISH_SENTENCE = re.compile(r"(?:[A-Za-z',]+ ){5}")
+_HAN = re.compile(r"[\u4e00-\u9fff]")
 _FACTOR = re.compile(r"(?<![\d.])[01]\.\d+")  # As in 0.85 for "15% off".
 _AGGREGATE = re.compile(r"(?i)\b(?:sum|total|count|avg|max|min) ?\(|\border by\b.*\blimit\b")
 _EXTREME = re.compile(r"(?is)select (max|min) ?\(([^()]+)\)(?: as \S+)? (from (?:(?!group by|order by|limit)[^;])+);?")
@@ -139,6 +140,8 @@ def _of_answer(work: Work, text: str) -> Iterator[Doubt]:
         )
     if _is_in_the_wrong_language(work.asked.text, text):
         yield Doubt("language", f"把这段话译成中文，作为你的回答：{text}", then="none")
+    if _strays_into_chinese(work, text):
+        yield Doubt("language", "Answer in English.", then="none")
     pieces = {call.arguments.get("file"): result.text for call, result in work.steps if work.role(call) == "read"}
     if unread := [str(file) for file, piece in pieces.items() if MORE_FOLLOWS in piece]:
         yield Doubt("unread", said=t("I read only part of {names}.", names=_listed(unread)))
@@ -168,6 +171,13 @@ def _is_in_the_wrong_language(request: str, answer: str) -> bool:
     if cues.REWORDING.search(request) or cues.OTHER_LANGUAGE.search(request) or not _ENGLISH_SENTENCE.search(answer):
         return False
     return (language_of_text(request), language_of_text(answer)) == ("zh", "en")
+
+
+def _strays_into_chinese(work: Work, answer: str) -> bool:
+    """The worked examples are in both languages, and a short request may not outweigh them."""
+    if language_of_text(answer) != "zh" or _HAN.search(work.said):
+        return False
+    return not any(map(cues.CHINESE.search, work.sources))
 
 
 def _claims_falsely(work: Work, text: str) -> bool:

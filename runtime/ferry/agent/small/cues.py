@@ -22,6 +22,7 @@ PERIOD = re.compile(
     r"|expir)|[年月日周季期天]|最近"
 )
 OTHER_LANGUAGE = re.compile(r"(?i)english|[英日韩法德俄][文语]|代码|SQL|python")
+CHINESE = re.compile(r"(?i)chinese|mandarin|cantonese|japanese|kanji|中文|汉语")
 DAYS_OFF = re.compile(r"(?i)holiday|\boff\b|closed|except|exclud|not count|apart from|minus|[假休节除]|不算")
 FROM_TODAY = re.compile(
     r"(?i)\b(?:today|tomorrow|yesterday|from now|ago|until|till|overdue|what (?:day|year|month)|the date"
