@@ -57,12 +57,19 @@ async def test_a_file_is_not_opened_with_a_tool_that_must_ask(site, model):
     assert not report.calls and "4821" not in text_of(model.requests[0])
 
 
-@pytest.mark.parametrize(("has_own", "read"), [(False, "The firm's form"), (True, "My form")])
-async def test_a_skills_file_is_found_when_it_is_sought_among_the_users(site, model, has_own, read):
+@pytest.mark.parametrize(
+    ("path", "has_own", "read"),
+    [
+        ("assets/form.md", False, "The firm's form"),
+        ("assets/form.md", True, "My form"),
+        ("/skills/minutes/assets/form.md", True, "The firm's form"),
+    ],
+)
+async def test_a_skills_file_is_found_when_it_is_sought_among_the_users(site, model, path, has_own, read):
     folder = site.skill("minutes", "Writes minutes.", "Fill in `assets/form.md`.")
     (folder / "assets").mkdir()
     (folder / "assets/form.md").write_text("The firm's form")
-    steps(model, {"read": {"file": "assets/form.md"}}, "Minutes.")
+    steps(model, {"read": {"file": path}}, "Minutes.")
     async with open_service(site.layout) as service:
         if has_own:
             service.workspaces.of("admin").save("assets/form.md", b"My form")

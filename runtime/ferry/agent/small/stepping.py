@@ -13,7 +13,7 @@ from ferry.agent.small.currencies import without_made_up_currency
 from ferry.agent.small.everyday import everyday_tools
 from ferry.agent.small.naming import absent_files, named_files
 from ferry.agent.small.opening import MOST_OPENED, Opener
-from ferry.agent.small.skill_files import redirected
+from ferry.agent.small.skill_files import PATH_ARGUMENT, redirected
 from ferry.agent.small.work import Work, files_met, steps_of
 from ferry.gateway.faults import ModelError
 from ferry.i18n import Reader, language_of_text, sentences
@@ -75,7 +75,7 @@ class Stepper:
 
     async def _ask(self, work: Work, shown: Sequence[str], closing: Closing) -> AssistantSaid:
         reply = await self.asker.reply(shown, closing)
-        if not (reply.calls and active_skills(work.events)):
+        if not (any(work.role(call) in PATH_ARGUMENT for call in reply.calls) and active_skills(work.events)):
             return reply
         skills, own = self.choice().skills(), {file.path for file in await self._files()}
         return reply.model_copy(update={"calls": tuple(redirected(call, work, skills, own) for call in reply.calls)})
